@@ -1,0 +1,4 @@
+package crypto
+
+// BLSSignatureSize is the length of a compressed BLS signature.
+const BLSSignatureSize = 96
