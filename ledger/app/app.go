@@ -3,7 +3,11 @@
 // nonces, rollback, proofs, snapshots and membership. It imports only ledger/chain.
 package app
 
-import "github.com/tagma-ledger/tagma/ledger/chain"
+import (
+	"encoding/json"
+
+	"github.com/tagma-ledger/tagma/ledger/chain"
+)
 
 // Application is the state machine that a chain runs. It keeps no state of its
 // own, reads no clock, file or random source, and is safe for concurrent use.
@@ -28,6 +32,11 @@ type Application interface {
 // Issuing is an Application whose issuers governance can change.
 type Issuing interface {
 	SetIssuer(store Store, address chain.Address, issuer bool)
+}
+
+// Describing is an Application whose payloads the RPC can show decoded.
+type Describing interface {
+	DescribePayload(payload []byte) (json.RawMessage, error)
 }
 
 // Call is one transaction in its block. It is valid only during Execute.
