@@ -1,6 +1,7 @@
 package chain
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -33,11 +34,19 @@ type Member struct {
 
 var memberName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
+// CheckName refuses what cannot be a member's name. A name is safe to print anywhere.
+func CheckName(name string) error {
+	if !memberName.MatchString(name) {
+		return fmt.Errorf("member name %.80q must be 1 to 63 letters, digits, dots, dashes or underscores, and start with a letter or digit", name)
+	}
+	return nil
+}
+
 // Validate checks what can be checked of one member alone.
 func (m *Member) Validate(scheme crypto.Scheme) error {
-	switch {
-	case !memberName.MatchString(m.Name):
-		return fmt.Errorf("member name %.80q must be 1 to 63 letters, digits, dots, dashes or underscores, and start with a letter or digit", m.Name)
+	switch err := CheckName(m.Name); {
+	case err != nil:
+		return err
 	case m.Power > MaxPower:
 		return fmt.Errorf("member %s has power %d, and the most is %d", m.Name, m.Power, MaxPower)
 	case m.NodeKey == crypto.PublicKey{} || m.AdminKey == crypto.PublicKey{}:
@@ -114,6 +123,20 @@ func (c *Charter) Quorum() Power { return 2*c.TotalPower()/3 + 1 }
 // WeakQuorum is the least power that is at least a third of the total.
 func (c *Charter) WeakQuorum() Power { return (c.TotalPower() + 2) / 3 }
 
+// Tolerance is how many validators may fail or lie, whichever they are, while the
+// others remain a quorum.
+func (c *Charter) Tolerance() (failures int) {
+	spare := c.TotalPower() - min(c.Quorum(), c.TotalPower())
+	for _, m := range slices.SortedFunc(slices.Values(c.Members), func(a, b Member) int { return cmp.Compare(b.Power, a.Power) }) {
+		if m.Power == 0 || m.Power > spare {
+			break
+		}
+		spare -= m.Power
+		failures++
+	}
+	return failures
+}
+
 // Member returns the first member that matches, or nil.
 func (c *Charter) Member(match func(*Member) bool) *Member {
 	for i := range c.Members {
@@ -127,6 +150,11 @@ func (c *Charter) Member(match func(*Member) bool) *Member {
 // MemberAt returns the member whose node has that key, or nil.
 func (c *Charter) MemberAt(node crypto.PublicKey) *Member {
 	return c.Member(func(m *Member) bool { return m.NodeKey == node })
+}
+
+// MemberNamed returns the member with that name, in any letter case, or nil.
+func (c *Charter) MemberNamed(name string) *Member {
+	return c.Member(func(m *Member) bool { return strings.EqualFold(m.Name, name) })
 }
 
 // Hash is what Header.NextCharter holds.

@@ -3,22 +3,12 @@ package chain
 import (
 	"bytes"
 	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/internal/codec"
 	"github.com/tagma-ledger/tagma/p2p/endpoint"
-)
-
-// Engine names a consensus engine.
-type Engine string
-
-// The engines.
-const (
-	PBFT Engine = "pbft"
-	OM   Engine = "om"
 )
 
 // Genesis founds a chain. Its JSON form is the file genesis.json.
@@ -75,9 +65,6 @@ func (g *Genesis) Charter() *Charter {
 
 // Validate checks all but the application's part, which Application.Load checks.
 func (g *Genesis) Validate(scheme crypto.Scheme) error {
-	if g.Consensus != PBFT && g.Consensus != OM {
-		return fmt.Errorf("consensus is %.40q, and must be %q or %q", g.Consensus, PBFT, OM)
-	}
 	if err := g.Version.Known(); err != nil {
 		return err
 	}
@@ -89,7 +76,7 @@ func (g *Genesis) Validate(scheme crypto.Scheme) error {
 			return err
 		}
 	}
-	return nil
+	return g.Consensus.Admits(g.Charter())
 }
 
 // Hash identifies the chain. It takes time in proportion to the starting state,

@@ -48,19 +48,27 @@ func (l Limits) Validate() error {
 
 // Append encodes l.
 func (l *Limits) Append(dst []byte) []byte {
-	for _, field := range l.fields() {
-		dst = codec.U32(dst, *field)
+	for _, field := range l.Fields() {
+		dst = codec.U32(dst, *field.Value)
 	}
 	return dst
 }
 
 // Read decodes what Append wrote.
 func (l *Limits) Read(r *codec.Reader) {
-	for _, field := range l.fields() {
-		*field = r.U32()
+	for _, field := range l.Fields() {
+		*field.Value = r.U32()
 	}
 }
 
-func (l *Limits) fields() [6]*uint32 {
-	return [...]*uint32{&l.KeyBytes, &l.ValueBytes, &l.TxBytes, &l.BlockTxs, &l.BlockBytes, &l.Window}
+// LimitField is one limit under its name in genesis.
+type LimitField struct {
+	Name  string
+	Value *uint32
+}
+
+// Fields returns the limits in the order of their encoding.
+func (l *Limits) Fields() [6]LimitField {
+	return [...]LimitField{{"keyBytes", &l.KeyBytes}, {"valueBytes", &l.ValueBytes}, {"transactionBytes", &l.TxBytes},
+		{"blockTransactions", &l.BlockTxs}, {"blockBytes", &l.BlockBytes}, {"window", &l.Window}}
 }
