@@ -42,6 +42,10 @@ type Options struct {
 	// Timeout bounds one request to one node, beyond the time for which the node is
 	// asked to wait. The default is 10 s.
 	Timeout time.Duration
+	// Verifier makes the client prove every final receipt, account, record, block,
+	// member list and piece of evidence before it returns it, so that the nodes need
+	// not be trusted. Lists, queries, refusals and freshness cannot be proved.
+	Verifier *Verifier
 }
 
 // Client calls the nodes of one chain. Its reads never go back in time: each asks
@@ -55,6 +59,7 @@ type Client struct {
 	current atomic.Uint32 // indexes urls
 	seen    atomic.Uint64
 	genesis atomic.Pointer[crypto.Hash]
+	epochs  epochs
 }
 
 // New makes a client for the node at rawURL, such as http://127.0.0.1:7101, and
@@ -78,6 +83,9 @@ func New(rawURL string, options Options) (*Client, error) {
 			return nil, fmt.Errorf("%.200q is not a node's URL, such as http://127.0.0.1:7101", raw)
 		}
 		c.urls = append(c.urls, strings.TrimSuffix(u.String(), "/"))
+	}
+	if v := options.Verifier; v != nil {
+		c.genesis.Store(&v.hash)
 	}
 	return c, nil
 }

@@ -79,7 +79,7 @@ func (c *Client) closeSend(body []byte, wait bool) []byte {
 }
 
 // accept checks that out answers txs, and notes the heights of its receipts.
-func (c *Client) accept(_ context.Context, txs chain.Txs, out []Outcome) error {
+func (c *Client) accept(ctx context.Context, txs chain.Txs, out []Outcome) error {
 	var newest chain.Height
 	for i := range out {
 		if out[i].Refusal != nil {
@@ -87,7 +87,14 @@ func (c *Client) accept(_ context.Context, txs chain.Txs, out []Outcome) error {
 		} else if out[i].Hash != txs[i].Hash() {
 			return fmt.Errorf("the node answered transaction %s with a receipt for %s", txs[i].Hash(), out[i].Hash)
 		}
-		newest = max(newest, out[i].Height)
+		if out[i].Status.Final() {
+			newest = max(newest, out[i].Height)
+		}
+	}
+	if c.options.Verifier != nil {
+		if err := c.proveOutcomes(ctx, out); err != nil {
+			return err
+		}
 	}
 	c.Observe(newest)
 	return nil

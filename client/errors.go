@@ -34,6 +34,7 @@ const (
 	ErrNonceTooFar   ErrorCode = -32009
 	ErrForbidden     ErrorCode = -32010 // the token, Host or Origin is not allowed
 	ErrQueryFailed   ErrorCode = -32011 // the application refused a tagma_query
+	ErrNotFound      ErrorCode = -32012 // no such proposal
 )
 
 func (c ErrorCode) Error() string { return fmt.Sprintf("JSON-RPC error %d", int(c)) }

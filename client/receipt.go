@@ -2,6 +2,7 @@ package client
 
 import (
 	"encoding/hex"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -47,6 +48,11 @@ type Receipt struct {
 
 // Position returns the place of a final receipt.
 func (r *Receipt) Position() Position { return Position{r.Height, r.Index} }
+
+// Involves reports whether address sent the transaction of a full receipt, or is one of its parties.
+func (r *Receipt) Involves(address chain.Address) bool {
+	return r.Transaction != nil && r.Transaction.Sender == address || slices.Contains(r.Parties, address)
+}
 
 // MarshalJSON leaves out the height, index and code until they are known.
 func (r Receipt) MarshalJSON() ([]byte, error) {

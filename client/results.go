@@ -1,8 +1,12 @@
 package client
 
 import (
+	"encoding/json"
+
 	"github.com/tagma-ledger/tagma/crypto"
+	"github.com/tagma-ledger/tagma/ledger/app/accounts"
 	"github.com/tagma-ledger/tagma/ledger/chain"
+	"github.com/tagma-ledger/tagma/ledger/gov"
 )
 
 // MaxBatch is the most transactions that one tagma_sendTransactions may carry.
@@ -34,24 +38,13 @@ type Transaction struct {
 	Sender     chain.Address `json:"sender"`
 	Nonce      uint64        `json:"nonce"`
 	ValidUntil chain.Time    `json:"validUntil"`
-	// A payload is shown as the built-in application's operations, as a governance
-	// action in plain words, or else as bytes.
-	Operations []Operation `json:"operations,omitempty"`
-	Governance string      `json:"governance,omitempty"`
-	Payload    crypto.Hex  `json:"payload,omitempty"`
-	Raw        crypto.Hex  `json:"raw"`
-}
-
-// Operation is one step of the built-in application. Type says which fields are set.
-type Operation struct {
-	Type    string         `json:"type"` // transfer, put, delete, expect, open, mint or burn
-	To      *chain.Address `json:"to,omitzero"`
-	Address *chain.Address `json:"address,omitzero"`
-	Amount  *chain.Amount  `json:"amount,omitzero"`
-	Ref     crypto.Hex     `json:"ref,omitempty"`
-	Key     *crypto.Hex    `json:"key,omitzero"`
-	Value   *crypto.Hex    `json:"value,omitzero"`
-	Version *uint64        `json:"version,omitzero"`
+	// Operations are the built-in application's. Any other payload is shown as
+	// bytes, and also as a governance action, or as its application describes it.
+	Operations []accounts.Op   `json:"operations,omitempty"`
+	Payload    crypto.Hex      `json:"payload,omitempty"`
+	Governance *gov.Action     `json:"governance,omitzero"`
+	Decoded    json.RawMessage `json:"decoded,omitzero"`
+	Raw        crypto.Hex      `json:"raw"`
 }
 
 // Account is an account as it stood after the block with that height and time.
@@ -122,8 +115,8 @@ type RawBlock struct {
 	Results   crypto.Hex `json:"results,omitempty"`  // a list of chain.Result, one for each transaction of the proposal
 }
 
-// Members are the rules in force at a height. For the latest height they are
-// those of the next block.
+// Members are the rules under which the block at Height was made or, where no
+// height was asked for, those for the block after it.
 type Members struct {
 	chain.Charter
 	Height chain.Height `json:"height"`
@@ -140,6 +133,16 @@ type Evidence struct {
 	First  crypto.Hash         `json:"firstDigest"`
 	Second crypto.Hash         `json:"secondDigest"`
 	Proof  crypto.Hex          `json:"proof"`
+}
+
+// Proposal is a governance proposal, with its status by the node's clock.
+type Proposal struct {
+	gov.Proposal
+	// ApprovedPower is what its approvers hold now, and Quorum what it needs.
+	ApprovedPower chain.Power `json:"approvedPower"`
+	Quorum        chain.Power `json:"quorum"`
+	// Description says each change in plain words.
+	Description []string `json:"description"`
 }
 
 // Page is a part of a list, read at that height.
