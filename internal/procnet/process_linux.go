@@ -1,0 +1,5 @@
+package procnet
+
+import "syscall"
+
+func tiedToParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
