@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tagma-ledger/tagma/consensus/pbft/message"
 	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
@@ -68,7 +69,7 @@ func (e *Engine) complain(cause, format string, args ...any) {
 		return
 	}
 	vote := e.complaints.Cast(crypto.Hash{})
-	e.Broadcast(encode(voteMessage, &vote))
+	e.Broadcast(message.Encode(&message.Vote{Vote: vote}))
 	e.Note("complaint-"+cause, "complaining of %s, the primary of view %d: %s", e.Name(e.Primary()), e.view, fmt.Sprintf(format, args...))
 	e.Out.Wake = e.now.Mono // this complaint may complete a quorum
 }
@@ -104,9 +105,9 @@ func (e *Engine) leave(cert *chain.Certificate) {
 	e.timeoutCert, e.dirty = cert, true
 	e.enter(cert.View + 1)
 	e.Note("view-entered", "entering view %d, whose primary is %s; the timeout is %v", e.view, e.Name(e.Primary()), e.timeout)
-	e.Broadcast(encode(timeoutMessage, cert))
+	e.Broadcast(message.Encode(&message.Timeout{Certificate: *cert}))
 	if !e.isPrimary() {
-		e.SendTo(e.Primary(), encode(viewChangeMessage, e.ownViewChange()))
+		e.SendTo(e.Primary(), message.Encode(e.ownViewChange()))
 	}
 	e.Out.Wake = e.now.Mono // the new primary may be known to be lost
 }
@@ -116,7 +117,7 @@ func (e *Engine) enter(view chain.View) {
 		view:        view,
 		slots:       map[chain.Height]*slot{},
 		complaints:  e.NewTally(chain.Complaint, view, 0),
-		viewChanges: map[chain.Seat]*viewChange{},
+		viewChanges: map[chain.Seat]*message.ViewChange{},
 	}
 	if view == 0 {
 		e.opening = &opening{floor: e.Start}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tagma-ledger/tagma/consensus"
+	"github.com/tagma-ledger/tagma/consensus/pbft/message"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
@@ -37,7 +38,7 @@ type current struct {
 	opening     *opening
 	slots       map[chain.Height]*slot // for heights above the committed one
 	complaints  *consensus.Tally
-	viewChanges map[chain.Seat]*viewChange // at the primary
+	viewChanges map[chain.Seat]*message.ViewChange // at the primary
 	proposer    proposer
 }
 

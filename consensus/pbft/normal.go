@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tagma-ledger/tagma/consensus"
+	"github.com/tagma-ledger/tagma/consensus/pbft/message"
 	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
@@ -126,7 +127,7 @@ func (e *Engine) advance(s *slot) {
 	e.prepare(s)
 	if commit := s.Advance(); commit != nil { // C3, C4
 		e.lock, e.dirty = s.Prepared, true
-		e.Broadcast(encode(voteMessage, commit))
+		e.Broadcast(message.Encode(&message.Vote{Vote: *commit}))
 	}
 }
 
@@ -152,7 +153,7 @@ func (e *Engine) prepare(s *slot) {
 	default:
 		vote := s.Prepare(*s.proposed)
 		e.dirty = true
-		send := consensus.Send{To: e.Others, Data: encode(voteMessage, &vote)}
+		send := consensus.Send{To: e.Others, Data: message.Encode(&message.Vote{Vote: vote})}
 		if e.isPrimary() {
 			send.Body = &checked.Ref
 		}

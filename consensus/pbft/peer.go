@@ -1,11 +1,10 @@
 package pbft
 
 import (
-	"errors"
 	"time"
 
+	"github.com/tagma-ledger/tagma/consensus/pbft/message"
 	"github.com/tagma-ledger/tagma/crypto"
-	"github.com/tagma-ledger/tagma/internal/codec"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
@@ -31,44 +30,38 @@ func (e *Engine) receive(from chain.Seat, data []byte) {
 	if from == e.Primary() {
 		e.heardAt = e.now.Mono
 	}
-	if len(data) == 0 {
-		return
-	}
-	kind, payload := messageKind(data[0]), data[1:]
 	muted := e.now.Mono < p.mutedUntil
-	if muted && kind != voteMessage && kind != statusMessage {
-		return
+	m, err := message.Decode(data)
+	if err == nil {
+		err = e.dispatch(from, m, muted)
 	}
-	if err := e.dispatch(from, kind, payload); err != nil && !muted {
+	if err != nil && !muted {
 		p.mutedUntil = e.now.Mono + e.Timeout
-		e.Alarm("invalid-message", "%s sent an invalid message of kind %d: %v", e.Name(from), kind, err)
+		e.Alarm("invalid-message", "%s sent an invalid message: %v", e.Name(from), err)
 	}
 }
 
-func (e *Engine) dispatch(from chain.Seat, kind messageKind, payload []byte) error {
-	switch kind {
-	case voteMessage:
-		return handle(payload, func(v *chain.Vote) error { e.onVote(from, *v); return nil })
-	case statusMessage:
-		return handle(payload, func(s *status) error { e.onStatus(from, s); return nil })
-	case timeoutMessage:
-		return handle(payload, e.onTimeout)
-	case viewChangeMessage:
-		return handle(payload, func(vc *viewChange) error { return e.onViewChange(from, vc) })
-	case newViewMessage:
-		return handle(payload, e.onNewView)
-	case witnessMessage:
-		return handle(payload, func(w *witness) error { e.onWitness(from, w); return nil })
+func (e *Engine) dispatch(from chain.Seat, m message.Message, muted bool) error {
+	switch m := m.(type) {
+	case *message.Vote:
+		e.onVote(from, m.Vote)
+	case *message.Status:
+		e.onStatus(from, m)
 	}
-	return errors.New("there is no such kind")
-}
-
-func handle[T any, P codec.Readable[T]](payload []byte, on func(*T) error) error {
-	message, err := codec.Decode[T, P](payload)
-	if err != nil {
-		return err
+	if muted {
+		return nil
 	}
-	return on(message)
+	switch m := m.(type) {
+	case *message.Timeout:
+		return e.onTimeout(&m.Certificate)
+	case *message.ViewChange:
+		return e.onViewChange(from, m)
+	case *message.NewView:
+		return e.onNewView(m)
+	case *message.Witness:
+		e.onWitness(from, m)
+	}
+	return nil
 }
 
 // onVote drops votes of other views: a peer in a later one passes on its timeout
@@ -94,7 +87,7 @@ func (e *Engine) onVote(from chain.Seat, vote chain.Vote) {
 
 func (e *Engine) sendStatus() {
 	if e.due(e.statusAt) {
-		e.Broadcast(encode(statusMessage, &status{e.view, e.Height(), e.opening != nil}))
+		e.Broadcast(message.Encode(&message.Status{View: e.view, Height: e.Height(), Opened: e.opening != nil}))
 		e.statusAt = e.now.Mono + e.Timeout/statusesPerTimeout
 		e.due(e.statusAt)
 	}
@@ -102,7 +95,7 @@ func (e *Engine) sendStatus() {
 
 // onStatus sends again what a peer may lack, when it has just reached this view
 // or has stopped moving. Committed blocks reach it by the driver's catch-up.
-func (e *Engine) onStatus(from chain.Seat, st *status) {
+func (e *Engine) onStatus(from chain.Seat, st *message.Status) {
 	p := &e.peers[from]
 	arrived := st.View == e.view && !p.greeted
 	stuck := (st.Height == p.height || st.View < e.view || !st.Opened) && e.now.Mono >= p.resendAt
@@ -112,7 +105,7 @@ func (e *Engine) onStatus(from chain.Seat, st *status) {
 	}
 	p.resendAt = e.now.Mono + e.Timeout/(2*statusesPerTimeout)
 	if st.View < e.view {
-		e.SendTo(from, encode(timeoutMessage, e.timeoutCert))
+		e.SendTo(from, message.Encode(&message.Timeout{Certificate: *e.timeoutCert}))
 		return
 	}
 	p.greeted = true
@@ -120,13 +113,13 @@ func (e *Engine) onStatus(from chain.Seat, st *status) {
 	switch {
 	case st.Opened || e.view == 0:
 	case e.opening != nil:
-		e.SendTo(from, e.opening.message)
+		e.SendTo(from, e.opening.newView)
 	case from == e.Primary():
-		e.SendTo(from, encode(viewChangeMessage, e.ownViewChange()))
+		e.SendTo(from, message.Encode(e.ownViewChange()))
 	}
 	resend := func(vote chain.Vote, cast bool) {
 		if cast {
-			e.SendTo(from, encode(voteMessage, &vote))
+			e.SendTo(from, message.Encode(&message.Vote{Vote: vote}))
 		}
 	}
 	resend(e.complaints.Own())
@@ -136,7 +129,7 @@ func (e *Engine) onStatus(from chain.Seat, st *status) {
 		}
 		// Its own vote goes first, in case it has forgotten it.
 		if theirs, voted := s.Prepares.VoteOf(from); voted {
-			e.SendTo(from, encode(witnessMessage, &witness{from, theirs}))
+			e.SendTo(from, message.Encode(&message.Witness{Seat: from, Vote: theirs}))
 		}
 		resend(s.Prepares.Own())
 		resend(s.Commits.Own())

@@ -4,8 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tagma-ledger/tagma/crypto"
-	"github.com/tagma-ledger/tagma/internal/codec"
+	"github.com/tagma-ledger/tagma/consensus/pbft/message"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
@@ -15,12 +14,12 @@ type opening struct {
 	floor chain.Height
 	// carried, unless nil, is the lock whose block must be proposed at floor+1.
 	carried *chain.Certificate
-	message []byte // the NEW-VIEW, to pass on
+	newView []byte // the NEW-VIEW, to pass on
 }
 
 // decide is V3's choice among a quorum of summaries: the one with the highest
 // committed height, and among those the one whose lock is from the highest view.
-func decide(summaries []summary) *summary {
+func decide(summaries []message.Summary) *message.Summary {
 	best := &summaries[0]
 	for i := range summaries {
 		s := &summaries[i]
@@ -32,25 +31,20 @@ func decide(summaries []summary) *summary {
 }
 
 // ownViewChange is built from the current state, so two may differ.
-func (e *Engine) ownViewChange() *viewChange {
-	vc := &viewChange{View: e.view, Summary: summary{Seat: e.Seat, Height: e.Height()}, Proof: proof{Lock: e.lock}}
+func (e *Engine) ownViewChange() *message.ViewChange {
+	vc := &message.ViewChange{View: e.view, Summary: message.Summary{Seat: e.Seat, Height: e.Height()}, Proof: message.Proof{Lock: e.lock}}
 	if e.Height() > e.Start {
 		vc.Proof.Head = e.Head
 	}
 	if e.lock != nil {
-		vc.Summary.Lock = &lockClaim{e.lock.View, e.lock.Digest}
+		vc.Summary.Lock = &message.LockClaim{View: e.lock.View, Digest: e.lock.Digest}
 	}
-	vc.Summary.Signature = e.Committee.Sign(e.Signer, e.statementOf(&vc.Summary)).Signature
+	vc.Summary.Signature = e.Committee.Sign(e.Signer, vc.Summary.Statement(e.Committee.Epoch(), e.view)).Signature
 	return vc
 }
 
-func (e *Engine) statementOf(s *summary) chain.Statement {
-	return chain.Statement{Kind: chain.ViewChange, Epoch: e.Committee.Epoch(), View: e.view, Height: s.Height,
-		Digest: crypto.Sum(codec.AppendOptional(nil, s.Lock))}
-}
-
-func (e *Engine) verifySummary(s *summary) error {
-	if !e.Committee.VerifyVote(s.Seat, chain.Vote{Statement: e.statementOf(s), Signature: s.Signature}) {
+func (e *Engine) verifySummary(s *message.Summary) error {
+	if !e.Committee.VerifyVote(s.Seat, chain.Vote{Statement: s.Statement(e.Committee.Epoch(), e.view), Signature: s.Signature}) {
 		return fmt.Errorf("seat %d did not sign its summary", s.Seat)
 	}
 	return nil
@@ -58,7 +52,7 @@ func (e *Engine) verifySummary(s *summary) error {
 
 // verifyProof checks that p holds the certificates that s claims, and no others.
 // The answer is the same on every validator, so passing a NEW-VIEW on is never a fault.
-func (e *Engine) verifyProof(s *summary, p *proof) error {
+func (e *Engine) verifyProof(s *message.Summary, p *message.Proof) error {
 	if s.Height < e.Start || (s.Height > e.Start) != (p.Head != nil) || (s.Lock != nil) != (p.Lock != nil) {
 		return errors.New("its certificates do not match its summary")
 	}
@@ -71,7 +65,7 @@ func (e *Engine) verifyProof(s *summary, p *proof) error {
 		}
 	}
 	if p.Lock != nil {
-		if p.Lock.Height != s.Height+1 || p.Lock.View > e.view || *s.Lock != (lockClaim{p.Lock.View, p.Lock.Digest}) {
+		if p.Lock.Height != s.Height+1 || p.Lock.View > e.view || *s.Lock != (message.LockClaim{View: p.Lock.View, Digest: p.Lock.Digest}) {
 			return errors.New("its lock is not the one in its summary")
 		}
 		return e.Committee.Verify(p.Lock, chain.Prepare)
@@ -80,7 +74,7 @@ func (e *Engine) verifyProof(s *summary, p *proof) error {
 }
 
 // adopt acts on verified certificates.
-func (e *Engine) adopt(p *proof) {
+func (e *Engine) adopt(p *message.Proof) {
 	if p.Lock != nil {
 		e.audit(p.Lock)
 	}
@@ -90,7 +84,7 @@ func (e *Engine) adopt(p *proof) {
 	}
 }
 
-func (e *Engine) onViewChange(from chain.Seat, vc *viewChange) error {
+func (e *Engine) onViewChange(from chain.Seat, vc *message.ViewChange) error {
 	if vc.View != e.view || !e.isPrimary() || e.opening != nil || e.viewChanges[from] != nil {
 		return nil
 	}
@@ -118,18 +112,18 @@ func (e *Engine) openView() {
 		return
 	}
 	e.viewChanges[e.Seat] = e.ownViewChange()
-	nv := &newView{View: e.view}
+	nv := &message.NewView{View: e.view}
 	for seat := range seats.All() {
 		nv.Summaries = append(nv.Summaries, e.viewChanges[seat].Summary)
 	}
 	nv.Proof = e.viewChanges[decide(nv.Summaries).Seat].Proof
-	nv.Signature = e.Committee.Sign(e.Signer, nv.statement(e.Committee.Epoch())).Signature
+	nv.Signature = e.Committee.Sign(e.Signer, nv.Statement(e.Committee.Epoch())).Signature
 	e.open(nv)
-	e.Broadcast(e.opening.message)
+	e.Broadcast(e.opening.newView)
 }
 
 // onNewView is V3 at any validator that lacks it, a restarted primary too.
-func (e *Engine) onNewView(nv *newView) error {
+func (e *Engine) onNewView(nv *message.NewView) error {
 	if nv.View != e.view || e.opening != nil {
 		return nil
 	}
@@ -144,7 +138,7 @@ func (e *Engine) onNewView(nv *newView) error {
 	if !e.Committee.Quorum(seats) {
 		return errors.New("its summaries are no quorum")
 	}
-	if !e.Committee.VerifyVote(e.Primary(), chain.Vote{Statement: nv.statement(e.Committee.Epoch()), Signature: nv.Signature}) {
+	if !e.Committee.VerifyVote(e.Primary(), chain.Vote{Statement: nv.Statement(e.Committee.Epoch()), Signature: nv.Signature}) {
 		return errors.New("the primary did not sign it")
 	}
 	for i := range nv.Summaries {
@@ -159,9 +153,9 @@ func (e *Engine) onNewView(nv *newView) error {
 	return nil
 }
 
-func (e *Engine) open(nv *newView) {
+func (e *Engine) open(nv *message.NewView) {
 	floor, carried := decide(nv.Summaries).Height, nv.Proof.Lock
-	e.opening = &opening{floor: floor, carried: carried, message: encode(newViewMessage, nv)}
+	e.opening = &opening{floor: floor, carried: carried, newView: message.Encode(nv)}
 	e.adopt(&nv.Proof)
 	if floor > e.Height() && e.isPrimary() {
 		e.Note("floor-above-primary", "view %d starts after height %d, and this primary is at %d", e.view, floor, e.Height())

@@ -3,6 +3,7 @@ package pbft
 import (
 	"slices"
 
+	"github.com/tagma-ledger/tagma/consensus/pbft/message"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
@@ -24,7 +25,7 @@ func (w *witnessed) add(vote chain.Vote) {
 func (e *Engine) exposePrimary(s *slot) {
 	if vote, held := s.Prepares.VoteOf(e.Primary()); held && s.Prepares.Split() && !s.exposed {
 		s.exposed = true
-		e.Broadcast(encode(witnessMessage, &witness{e.Primary(), vote}))
+		e.Broadcast(message.Encode(&message.Witness{Seat: e.Primary(), Vote: vote}))
 	}
 }
 
@@ -33,14 +34,14 @@ func (e *Engine) exposeLosers(block *chain.Certified) {
 	for i := range e.witnessed {
 		vote := &e.witnessed[i]
 		if vote.Height == block.Header.Height && vote.View == block.Certificate.View && vote.Digest != block.Header.Proposal {
-			e.Broadcast(encode(witnessMessage, &witness{e.Committee.Primary(vote.View), *vote}))
+			e.Broadcast(message.Encode(&message.Witness{Seat: e.Committee.Primary(vote.View), Vote: *vote}))
 		}
 	}
 }
 
 // onWitness cannot blame the bearer of a badly signed vote, who took it unverified
 // from its author. It only stops checking that bearer's for a while.
-func (e *Engine) onWitness(from chain.Seat, w *witness) {
+func (e *Engine) onWitness(from chain.Seat, w *message.Witness) {
 	p := &e.peers[from]
 	if e.now.Mono >= p.doubtedUntil && !e.checkWitness(w) {
 		p.doubtedUntil = e.now.Mono + e.Timeout
@@ -48,7 +49,7 @@ func (e *Engine) onWitness(from chain.Seat, w *witness) {
 }
 
 // checkWitness reports false if it spent a signature check for nothing.
-func (e *Engine) checkWitness(w *witness) bool {
+func (e *Engine) checkWitness(w *message.Witness) bool {
 	if w.Seat == e.Seat && e.unrecorded(w.Vote.Statement) {
 		signed := e.Committee.VerifyVote(e.Seat, w.Vote)
 		if signed {
