@@ -77,7 +77,9 @@ func (p *program) root() *cobra.Command {
 		p.initCommand(),
 		p.genesisCommand(),
 	)
-	section(groupStudy, "Measure and study:")
+	section(groupStudy, "Measure and study:",
+		p.generalsCommand(),
+	)
 	root.AddCommand(p.versionCommand())
 	return root
 }

@@ -90,10 +90,7 @@ func (g *General) Tick(now time.Duration) []Envelope {
 func (g *General) send(round int, orders []Order) []Envelope {
 	var out []Envelope
 	msg := Message{Serial: g.run.Serial, Commander: g.run.Commander, Round: uint8(round), Signed: g.run.Algorithm == SM}
-	for _, to := range g.run.Lieutenants() {
-		if to == g.self {
-			continue
-		}
+	for _, to := range g.run.Lieutenants(g.self) {
 		msg.Orders = msg.Orders[:0]
 		for _, order := range orders {
 			if !order.Path.Has(to) {

@@ -32,11 +32,7 @@ func newOralBook(run Run, self ID, stats *Stats) *oralBook {
 		return b
 	}
 	b.table.place(Retreat)
-	for _, id := range run.Lieutenants() {
-		if id != self {
-			b.others = append(b.others, id)
-		}
-	}
+	b.others = run.Lieutenants(self)
 	for round, paths := 0, 1; round <= run.M; round++ {
 		b.held, b.due = append(b.held, make([]place, paths)), append(b.due, paths)
 		paths *= b.fanOut(round)

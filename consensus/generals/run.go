@@ -1,15 +1,18 @@
 package generals
 
 import (
-	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"time"
 )
 
 // MaxGenerals is the size of the largest run.
 const MaxGenerals = 256
+
+// maxDelta keeps every deadline far from overflow.
+const maxDelta = 24 * time.Hour
 
 // Algorithm is OM or SM.
 type Algorithm string
@@ -52,8 +55,8 @@ func (r Run) Validate() error {
 		return fmt.Errorf("%s needs at least m+2 generals, or its last round has no receiver; there are %d", r, r.N)
 	case int(r.Commander) >= r.N:
 		return fmt.Errorf("the commander is one of the generals 0 to %d, not %d", r.N-1, r.Commander)
-	case r.Delta <= 0:
-		return errors.New("the time for a round must be above zero")
+	case r.Delta <= 0 || r.Delta > maxDelta:
+		return fmt.Errorf("the time for a round is above zero and at most %v, not %v", maxDelta, r.Delta)
 	case r.MaxValueBytes < len(Retreat):
 		return fmt.Errorf("a limit of %d bytes leaves no room for the default value", r.MaxValueBytes)
 	}
@@ -88,11 +91,11 @@ func (r Run) Orders() *big.Int {
 // lieutenant, then one per round from each lieutenant to each other.
 func (r Run) Messages() int { return (r.N - 1) * (1 + r.M*(r.N-2)) }
 
-// Lieutenants lists all generals but the commander.
-func (r Run) Lieutenants() []ID {
+// Lieutenants lists all generals but the commander and those in except.
+func (r Run) Lieutenants(except ...ID) []ID {
 	ids := make([]ID, 0, r.N)
 	for id := range r.N {
-		if ID(id) != r.Commander {
+		if ID(id) != r.Commander && !slices.Contains(except, ID(id)) {
 			ids = append(ids, ID(id))
 		}
 	}

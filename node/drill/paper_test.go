@@ -40,10 +40,9 @@ func with(algorithm generals.Algorithm, n, m int, strategy traitor.Strategy, tra
 }
 
 func scripted(t *testing.T, n, m int, name string) Plan {
-	file, err := os.Open("../../examples/generals/" + name + ".toml")
+	text, err := os.ReadFile("../../examples/generals/" + name + ".toml")
 	require.NoError(t, err)
-	defer file.Close()
-	script, err := traitor.ReadScript(file)
+	script, err := traitor.ParseScript(text)
 	require.NoError(t, err)
 	plan := with(generals.OM, n, m, traitor.Honest, script.Senders()...)
 	plan.Script = script

@@ -1,14 +1,12 @@
 package traitor
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/tagma-ledger/tagma/consensus/generals"
 )
@@ -28,13 +26,16 @@ type Line struct {
 // MaxScriptBytes is the size of the largest script file.
 const MaxScriptBytes = 1 << 20
 
-// ReadScript reads a script file, which is TOML:
+// ParseScript reads the text of a script file, which is TOML:
 //
 //	send = [
 //	  { path = [0], to = [1, 2], value = "attack" },
 //	  { path = [0, 3], to = [1], silent = true },
 //	]
-func ReadScript(r io.Reader) (Script, error) {
+func ParseScript(text []byte) (Script, error) {
+	if len(text) > MaxScriptBytes {
+		return nil, fmt.Errorf("a script has at most %d bytes", MaxScriptBytes)
+	}
 	var file struct {
 		Send []struct {
 			Path, To []generals.ID
@@ -42,13 +43,7 @@ func ReadScript(r io.Reader) (Script, error) {
 			Silent   bool
 		}
 	}
-	limited := &io.LimitedReader{R: r, N: MaxScriptBytes + 1}
-	text := transform.NewReader(limited, unicode.BOMOverride(transform.Nop))
-	err := toml.NewDecoder(text).DisallowUnknownFields().Decode(&file)
-	if limited.N == 0 {
-		return nil, fmt.Errorf("a script has at most %d bytes", MaxScriptBytes)
-	}
-	if err != nil {
+	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file); err != nil {
 		return nil, locate(err)
 	}
 	var script Script

@@ -1,13 +1,11 @@
 package traitor
 
 import (
-	"bytes"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tagma-ledger/tagma/consensus/generals"
 )
@@ -26,16 +24,13 @@ func TestScriptsAsPeopleSaveThem(t *testing.T) {
 		{Path: generals.NewPath(0), To: 2, Value: generals.Attack},
 		{Path: generals.NewPath(0, 3), To: 1, Silent: true},
 	}
-	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
-	require.NoError(t, err)
 	for _, text := range []string{
 		sample,
-		wide,
-		"\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n\r\n"),
+		strings.ReplaceAll(sample, "\n", "\r\n\r\n"),
 		strings.NewReplacer("attack", "Attack", "path", "Path").Replace(sample),
 		"[[send]]\npath=[0]\nto=[1,2]\nvalue='attack'\n[[send]]\npath=[0,3]\nto=[1]\nsilent=true",
 	} {
-		script, err := ReadScript(strings.NewReader(text))
+		script, err := ParseScript([]byte(text))
 		require.NoError(t, err)
 		require.Equal(t, want, script)
 		require.Equal(t, []generals.ID{0, 3}, script.Senders())
@@ -60,7 +55,7 @@ func TestBadScriptsNameTheCause(t *testing.T) {
 		entry(`path = [0, 3], to = [3], value = "a"`):          "includes the receiver",
 		entry(`path = [0, 2, 3], to = [1], value = "a"`):       "too long in OM(1)",
 	} {
-		script, err := ReadScript(strings.NewReader(text))
+		script, err := ParseScript([]byte(text))
 		if err == nil {
 			err = script.Validate(run, []generals.ID{0, 3})
 		}
@@ -83,10 +78,10 @@ func TestAScriptOverridesEveryStrategy(t *testing.T) {
 	}
 }
 
-func FuzzReadScript(f *testing.F) {
+func FuzzParseScript(f *testing.F) {
 	f.Add([]byte(sample))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		script, err := ReadScript(bytes.NewReader(data))
+		script, err := ParseScript(data)
 		if err == nil && script.Validate(run, script.Senders()) == nil {
 			require.LessOrEqual(t, len(script), 9, "OM(1) among four has nine orders")
 		}

@@ -96,7 +96,7 @@ func gamble(t *Traitor, d *draft) {
 }
 
 func split(t *Traitor, d *draft) {
-	loyal := slices.DeleteFunc(t.plot.Run.Lieutenants(), func(id generals.ID) bool { return slices.Contains(t.plot.Traitors, id) })
+	loyal := t.plot.Run.Lieutenants(t.plot.Traitors...)
 	story := t.plot.Order
 	if slices.Index(loyal, d.to) >= (len(loyal)+1)/2 {
 		story = opposite(story)

@@ -89,6 +89,8 @@ func (s *Summary) WriteText(w io.Writer) {
 		fmt.Fprintf(w, "%s promises neither when the traitors number more than %d.\n", plan.Run, s.M)
 	case !plan.Promised():
 		fmt.Fprintf(w, "%s promises neither with fewer than 3m+1 = %d generals.\n", plan.Run, 3*s.M+1)
+	case !s.Agreement || !s.Validity:
+		fmt.Fprintf(w, "%s promises both only if loyal generals' orders arrive within a round, here %v.\n", plan.Run, plan.Delta)
 	}
 }
 

@@ -32,17 +32,6 @@ type Step struct {
 	Folded   int     `json:"folded,omitempty"`
 }
 
-// FirstLoyalLieutenant returns the general that is traced unless another is named,
-// or false if there is none.
-func FirstLoyalLieutenant(plan drill.Plan) (generals.ID, bool) {
-	for _, id := range plan.Lieutenants() {
-		if !slices.Contains(plan.Traitors, id) {
-			return id, true
-		}
-	}
-	return 0, false
-}
-
 // NewTrace shows the tree of id, a loyal lieutenant, to depth levels below the
 // root. Depth 0 picks as many as can be read.
 func NewTrace(o *drill.Outcome, id generals.ID, depth int) *Trace {
