@@ -35,7 +35,7 @@ type Chunk struct {
 // maxBytes. One item always fits.
 func (t *Tree) Chunk(r disk.Reader, span Span, maxBytes int) (*Chunk, error) {
 	var above []cursor // the inner nodes from the span down to its leftmost leaf
-	at, err := cursor{node: t.root}.descend(r, func(c cursor) int {
+	at, err := cursor{tree: t, node: t.root}.descend(r, func(c cursor) int {
 		if c.span.depth < span.depth {
 			return span.first.Bit(c.span.depth)
 		}
@@ -129,9 +129,9 @@ func (c *Checked) Rest(within Span) []Span {
 
 // Save adds the chunk's keys to the batch. Load reads a state once all its
 // chunks are saved.
-func (c *Checked) Save(batch *disk.Batch) {
+func (c *Checked) Save(area Area, batch *disk.Batch) {
 	for i := range c.leaves {
-		store(batch, &c.leaves[i], c.chunk.Items[i].Value, true)
+		area.store(batch, &c.leaves[i], c.chunk.Items[i].Value, true)
 	}
 }
 

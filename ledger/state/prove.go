@@ -11,6 +11,7 @@ import (
 // cursor is a node with the way to it. It sees buckets as the subtrees that they
 // stand for, so a node without children is one leaf.
 type cursor struct {
+	tree     *Tree
 	node     *node
 	span     Span
 	siblings proof.Siblings
@@ -21,7 +22,7 @@ func (c cursor) open(r disk.Reader) (cursor, error) {
 	if c.node == nil || c.node.inner() {
 		return c, nil
 	}
-	leaves, err := appendLeaves(nil, r, c.node, c.span)
+	leaves, err := c.tree.appendLeaves(nil, r, c.node, c.span)
 	if err != nil {
 		return c, err
 	}
@@ -45,7 +46,7 @@ func expand(leaves []leaf, depth int) *node {
 }
 
 func (c cursor) child(side int) cursor {
-	return cursor{c.node.children[side], c.span.child(side), append(slices.Clip(c.siblings), c.node.children[1-side].digest())}
+	return cursor{c.tree, c.node.children[side], c.span.child(side), append(slices.Clip(c.siblings), c.node.children[1-side].digest())}
 }
 
 // descend goes down to a leaf or an empty subtree, by the sides that choose picks.
@@ -70,7 +71,7 @@ func (c cursor) outermost(side int) int {
 func (t *Tree) Prove(r disk.Reader, key []byte) (*proof.Proof, error) {
 	path := proof.PathOf(key)
 	var beside [2]cursor // the nearest subtrees on each side of the path
-	end, err := cursor{node: t.root}.descend(r, func(c cursor) int {
+	end, err := cursor{tree: t, node: t.root}.descend(r, func(c cursor) int {
 		side := path.Bit(c.span.depth)
 		if c.node.children[1-side] != nil {
 			beside[1-side] = c.child(1 - side)

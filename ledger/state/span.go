@@ -47,12 +47,12 @@ func (s Span) Share() float64 {
 }
 
 // keys is the range on disk of the span's entries.
-func (s Span) keys() (from, to []byte) {
+func (s Span) keys(area Area) (from, to []byte) {
 	last := s.first
 	for bit := s.depth; bit%8 != 0; bit++ {
 		last[bit/8] |= 0x80 >> (bit % 8)
 	}
-	return diskKey(entrySpace, s.first[:]), disk.PrefixEnd(diskKey(entrySpace, last[:(s.depth+7)/8]))
+	return area.key(entrySpace, s.first[:]), disk.PrefixEnd(area.key(entrySpace, last[:(s.depth+7)/8]))
 }
 
 // SpanBytes is the length of an encoded Span.

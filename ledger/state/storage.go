@@ -9,23 +9,33 @@ import (
 	"github.com/tagma-ledger/tagma/ledger/state/proof"
 )
 
-// The state owns the keys on disk that begin with these bytes.
+// Area is one of two places on a disk for a state, so that a snapshot can arrive
+// in one while the other is in use.
+type Area bool
+
+// The state owns the keys on disk that begin with these bytes, in the first
+// area, or with their capitals, in the second.
 const (
 	entrySpace = 's' // path → entry
 	keySpace   = 't' // key → nothing, for listing
 	valueSpace = 'u' // path → large value
 )
 
-func diskKey(space byte, rest []byte) []byte {
+func (a Area) key(space byte, rest []byte) []byte {
+	if a {
+		space -= 'a' - 'A'
+	}
 	return append(append(make([]byte, 0, 1+len(rest)), space), rest...)
 }
 
-// Clear adds to the batch the deletion of the whole stored state.
-func Clear(batch *disk.Batch) { batch.DeleteRange([]byte{entrySpace}, []byte{valueSpace + 1}) }
+// Clear adds to the batch the deletion of all that the area holds.
+func (a Area) Clear(batch *disk.Batch) {
+	batch.DeleteRange(a.key(entrySpace, nil), a.key(valueSpace+1, nil))
+}
 
 // appendStored appends the leaves that the disk holds in span.
-func appendStored(leaves []leaf, r disk.Reader, span Span) ([]leaf, error) {
-	from, to := span.keys()
+func (t *Tree) appendStored(leaves []leaf, r disk.Reader, span Span) ([]leaf, error) {
+	from, to := span.keys(t.area)
 	err := r.Scan(from, to, disk.Ascending, func(key, value []byte) bool {
 		leaves = append(leaves, leaf{proof.Path(key[1:]), bytes.Clone(value)})
 		return true
@@ -37,8 +47,8 @@ func appendStored(leaves []leaf, r disk.Reader, span Span) ([]leaf, error) {
 }
 
 // Load rebuilds the saved tree. The caller checks its root.
-func Load(r disk.Reader, budgetBytes int) (*Tree, error) {
-	t := New(budgetBytes)
+func Load(r disk.Reader, area Area, budgetBytes int) (*Tree, error) {
+	t := New(area, budgetBytes)
 	u := updater{tree: t, disk: r}
 	t.root = u.load(Span{})
 	return t, u.err
@@ -52,7 +62,7 @@ func (u *updater) load(span Span) *node {
 	}
 	var leaves []leaf
 	var packed []byte
-	from, to := span.keys()
+	from, to := span.keys(u.tree.area)
 	u.err = u.disk.Scan(from, to, disk.Ascending, func(key, value []byte) bool {
 		packed = append(packed, value...)
 		leaves = append(leaves, leaf{proof.Path(key[1:]), packed[len(packed)-len(value):]})
@@ -97,10 +107,10 @@ func (s *saver) diff(before, after *node, span Span) {
 		s.diff(before.children[0], after.children[0], span.child(0))
 		s.diff(before.children[1], after.children[1], span.child(1))
 	default:
-		if s.before, s.err = appendLeaves(s.before[:0], s.disk, before, span); s.err != nil {
+		if s.before, s.err = s.tree.appendLeaves(s.before[:0], s.disk, before, span); s.err != nil {
 			return
 		}
-		if s.after, s.err = appendLeaves(s.after[:0], s.disk, after, span); s.err == nil {
+		if s.after, s.err = s.tree.appendLeaves(s.after[:0], s.disk, after, span); s.err == nil {
 			pair(s.before, s.after, s.write)
 		}
 	}
@@ -111,26 +121,26 @@ func (s *saver) write(before, after *leaf) {
 		return
 	}
 	if before != nil && before.fields().large() && (after == nil || !after.fields().large()) {
-		s.batch.Delete(diskKey(valueSpace, before.path[:]))
+		s.batch.Delete(s.tree.area.key(valueSpace, before.path[:]))
 	}
 	if after == nil {
-		s.batch.Delete(diskKey(entrySpace, before.path[:]))
-		s.batch.Delete(diskKey(keySpace, before.fields().key))
+		s.batch.Delete(s.tree.area.key(entrySpace, before.path[:]))
+		s.batch.Delete(s.tree.area.key(keySpace, before.fields().key))
 		return
 	}
 	var value []byte
 	value, s.err = s.tree.value(s.disk, after.path, after.fields())
-	store(s.batch, after, value, before == nil)
+	s.tree.area.store(s.batch, after, value, before == nil)
 }
 
-func store(batch *disk.Batch, l *leaf, value []byte, created bool) {
+func (a Area) store(batch *disk.Batch, l *leaf, value []byte, created bool) {
 	f := l.fields()
-	batch.Set(diskKey(entrySpace, l.path[:]), l.entry)
+	batch.Set(a.key(entrySpace, l.path[:]), l.entry)
 	if f.large() {
-		batch.Set(diskKey(valueSpace, l.path[:]), value)
+		batch.Set(a.key(valueSpace, l.path[:]), value)
 	}
 	if created {
-		batch.Set(diskKey(keySpace, f.key), nil)
+		batch.Set(a.key(keySpace, f.key), nil)
 	}
 }
 
@@ -171,8 +181,8 @@ func (t *Tree) List(r disk.Reader, prefix, after []byte, limit int) ([]Item, err
 // saved or created since.
 func (t *Tree) candidates(r disk.Reader, prefix, from []byte, count int) ([][]byte, error) {
 	var keys [][]byte
-	end := disk.PrefixEnd(diskKey(keySpace, prefix))
-	err := r.Scan(diskKey(keySpace, from), end, disk.Ascending, func(key, _ []byte) bool {
+	end := disk.PrefixEnd(t.area.key(keySpace, prefix))
+	err := r.Scan(t.area.key(keySpace, from), end, disk.Ascending, func(key, _ []byte) bool {
 		keys = append(keys, bytes.Clone(key[1:]))
 		return len(keys) < count
 	})

@@ -33,6 +33,7 @@ var ErrDamaged = errors.New("the stored state is damaged")
 // Tree is one version of the state. It never changes, so any goroutine may read it.
 type Tree struct {
 	root    *node
+	area    Area
 	version uint64 // the number of updates since New or Load
 	unsaved []layer
 
@@ -68,7 +69,7 @@ func (n *node) digest() crypto.Hash {
 }
 
 // New returns an empty tree that keeps about budgetBytes of entries in memory.
-func New(budgetBytes int) *Tree { return &Tree{budgetBytes: budgetBytes} }
+func New(area Area, budgetBytes int) *Tree { return &Tree{area: area, budgetBytes: budgetBytes} }
 
 // bucketDepth is the depth from which leaves share buckets. Above it each has a
 // node to itself, which makes updates fastest and costs a sixteenth of the budget.
@@ -89,7 +90,7 @@ func (t *Tree) Get(r disk.Reader, key []byte) (value []byte, found bool, err err
 	}
 	packed := n.entries
 	if packed == nil {
-		if packed, _, err = r.Get(diskKey(entrySpace, path[:])); err != nil {
+		if packed, _, err = r.Get(t.area.key(entrySpace, path[:])); err != nil {
 			return nil, false, fmt.Errorf("reading the state: %w", err)
 		}
 	}
@@ -113,7 +114,7 @@ func (t *Tree) value(r disk.Reader, path proof.Path, f fields) ([]byte, error) {
 			return value, nil
 		}
 	}
-	value, _, err := r.Get(diskKey(valueSpace, path[:]))
+	value, _, err := r.Get(t.area.key(valueSpace, path[:]))
 	if err != nil {
 		return nil, fmt.Errorf("reading the state: %w", err)
 	}
@@ -124,19 +125,19 @@ func (t *Tree) value(r disk.Reader, path proof.Path, f fields) ([]byte, error) {
 }
 
 // appendLeaves appends all the leaves under n, which lies at span, in order.
-func appendLeaves(leaves []leaf, r disk.Reader, n *node, span Span) (_ []leaf, err error) {
+func (t *Tree) appendLeaves(leaves []leaf, r disk.Reader, n *node, span Span) (_ []leaf, err error) {
 	switch {
 	case n == nil:
 		return leaves, nil
 	case n.inner():
-		if leaves, err = appendLeaves(leaves, r, n.children[0], span.child(0)); err != nil {
+		if leaves, err = t.appendLeaves(leaves, r, n.children[0], span.child(0)); err != nil {
 			return nil, err
 		}
-		return appendLeaves(leaves, r, n.children[1], span.child(1))
+		return t.appendLeaves(leaves, r, n.children[1], span.child(1))
 	case n.entries != nil:
 		return unpack(leaves, n.entries), nil
 	}
-	return appendStored(leaves, r, span)
+	return t.appendStored(leaves, r, span)
 }
 
 // Each visits every key and value in the order of their paths, until visit fails.
@@ -158,7 +159,7 @@ func (t *Tree) walk(r disk.Reader, n *node, span Span, visit func(leaf) error) e
 		}
 		return t.walk(r, n.children[1], span.child(1), visit)
 	}
-	leaves, err := appendLeaves(nil, r, n, span)
+	leaves, err := t.appendLeaves(nil, r, n, span)
 	for i := 0; err == nil && i < len(leaves); i++ {
 		err = visit(leaves[i])
 	}

@@ -93,7 +93,7 @@ func (u *updater) take(n *node, span Span) []leaf {
 		return nil
 	}
 	u.tree.residentBytes -= len(n.entries)
-	u.old, u.err = appendLeaves(u.old[:0], u.disk, n, span)
+	u.old, u.err = u.tree.appendLeaves(u.old[:0], u.disk, n, span)
 	return u.old
 }
 
