@@ -2,12 +2,17 @@ package p2p
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/stretchr/testify/require"
@@ -185,6 +190,11 @@ func (n *node) awaitDelivery(from *node, channel fmt.Stringer, data string) {
 	n.await(fmt.Sprintf("%.20q on %s", data, channel), func() bool { return n.has(delivery{from.key, channel, data}) })
 }
 
+func (n *node) awaitCause(peer crypto.PublicKey, cause error) {
+	n.t.Helper()
+	n.await(cause.Error(), func() bool { return errors.Is(n.status(peer).LastError, cause) })
+}
+
 func (n *node) awaitCount(count int) {
 	n.t.Helper()
 	n.await(fmt.Sprint(count, " deliveries"), func() bool { return len(n.deliveries()) >= count })
@@ -210,4 +220,52 @@ func count(counter prometheus.Counter) int {
 	var metric dto.Metric
 	_ = counter.Write(&metric)
 	return int(metric.GetCounter().GetValue())
+}
+
+// blockLane makes Receive block on lane until release is called or the test ends.
+func (n *node) blockLane(lane Lane) (release func()) {
+	ctx, release := context.WithCancel(n.t.Context())
+	n.locked(func() {
+		n.onReceive = func(on Lane, _ []byte) error {
+			if on == lane {
+				<-ctx.Done()
+			}
+			return nil
+		}
+	})
+	return release
+}
+
+// syncBuffer is a log that can be read while it is written.
+type syncBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+func logging(to *syncBuffer) func(*Config) {
+	return func(c *Config) { c.Logger = slog.New(slog.NewTextHandler(to, nil)) }
+}
+
+// streams lists n's open streams of one protocol to or from other.
+func (n *node) streams(other *node, id protocol.ID, direction network.Direction) (streams []network.Stream) {
+	for _, conn := range n.host.Network().ConnsToPeer(other.host.ID()) {
+		for _, stream := range conn.GetStreams() {
+			if stream.Protocol() == id && stream.Stat().Direction == direction {
+				streams = append(streams, stream)
+			}
+		}
+	}
+	return streams
 }

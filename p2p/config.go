@@ -80,7 +80,8 @@ type Handler interface {
 	Receive(from crypto.PublicKey, lane Lane, data []byte) error
 	// Gossip takes and judges another node's message before it is relayed. The
 	// author signed it, but need not be a peer of this node. Data is shared and
-	// read-only. Calls are concurrent and unordered, and ctx ends on Close.
+	// read-only. Calls are concurrent and unordered, a peer can replay an old
+	// message, and ctx ends on Close.
 	Gossip(ctx context.Context, author crypto.PublicKey, topic Topic, data []byte) Verdict
 	// Linked reports that Send and Publish now reach peer, or no longer do.
 	// For one peer the calls alternate, starting with true, and the next link

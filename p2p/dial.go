@@ -22,7 +22,13 @@ const (
 
 // keepConnected dials the peer, and looks it up, whenever it has no link, until ctx ends.
 func (r *remote) keepConnected(ctx context.Context) {
-	r.net.spawn(func() { r.whileDown(ctx, longestDialPause, r.dial) })
+	r.net.spawn(func() {
+		select {
+		case <-r.net.listening:
+			r.whileDown(ctx, longestDialPause, r.dial)
+		case <-ctx.Done():
+		}
+	})
 	if r.net.dht != nil {
 		r.net.spawn(func() { r.whileDown(ctx, longestLookupPause, r.lookUp) })
 	}

@@ -20,16 +20,24 @@ const (
 	messageCostBytes = 8 << 10
 	// gossipBytesPerSecond is the most gossip that is taken from one peer, in the long run.
 	gossipBytesPerSecond = 64 << 20
+
+	// A message's id is its author's, followed by its number.
+	sequenceBytes = 8
+	// offerLifetime covers the heartbeats at which a message is named, and their way here.
+	offerLifetime = 4 * gossipHeartbeat
+	// livelyWithin is under a heartbeat, so that if a link dies as a message is sent, the second offer is taken.
+	livelyWithin = gossipHeartbeat * 4 / 5
 )
 
 // gossip runs two gossipsub routers, because the mesh size is set per router.
 // In both, an author sends its message to every subscriber that it has a link to.
 //
 // The lazy router has no mesh. A node that accepts a message only names it to
-// its peers at the next heartbeat, and one that lacks it asks. So where all
-// links work each node gets one copy, and a lost copy is repaired.
+// its peers at the next heartbeat, and one that cannot expect it from the
+// author asks. So where all links work, each node gets one copy.
 //
-// The eager router, for Fallback, also relays at once over a small mesh.
+// The eager router, for Fallback, also relays at once over a small mesh. A new
+// link joins the mesh at the next heartbeat, and may miss what is relayed until then.
 type gossip struct {
 	net     *Network
 	routers []*pubsub.PubSub
@@ -129,8 +137,9 @@ func (t *topic) subscribe(on bool) (err error) {
 	return err
 }
 
-// inspect sees a peer's messages before their signatures are checked, and
-// strips those past its rate. They do not count as seen, so a later copy is taken.
+// inspect sees what a peer sends before the router does, or checks a signature.
+// It strips messages that are past the peer's limits, and offers of messages
+// that are on their way already.
 func (g *gossip) inspect(from peer.ID, rpc *pubsub.RPC) error {
 	r := g.net.remote(from)
 	now := time.Now()
@@ -152,7 +161,19 @@ func (g *gossip) inspect(from peer.ID, rpc *pubsub.RPC) error {
 		}
 	}
 	rpc.Publish = admitted
+	for _, offer := range rpc.GetControl().GetIhave() {
+		offer.MessageIDs = slices.DeleteFunc(offer.MessageIDs, g.expected)
+	}
 	return nil
+}
+
+// expected reports whether a message comes straight from its author, over a
+// link that is older than any offer and has just shown life. Asking for it
+// would fetch one more copy from each peer exactly when the node is behind.
+func (g *gossip) expected(messageID string) bool {
+	author := peer.ID(messageID[:max(0, len(messageID)-sequenceBytes)])
+	l := g.net.remote(author).linked()
+	return l != nil && time.Since(l.since) > offerLifetime && l.wire.quiet() < livelyWithin
 }
 
 // judge hands a message, whose signature gossipsub has checked, to the Handler.

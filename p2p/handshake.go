@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"sync/atomic"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
@@ -81,6 +82,7 @@ func (g gate) SecureInbound(ctx context.Context, socket net.Conn, id peer.ID) (s
 }
 
 func shakeHands(ctx context.Context, w *wire, side func(context.Context, *wire) error) (sec.SecureConn, error) {
+	w.opened = time.Now()
 	defer context.AfterFunc(ctx, func() { w.socket.Close() })()
 	if err := side(ctx, w); err != nil {
 		w.Close()
@@ -152,17 +154,22 @@ type wire struct {
 	socket  net.Conn
 	dialled bool
 	link    *link // nil until claimed
-	// heard is set by any bytes, so a link that is busy never looks dead because its pings wait.
-	heard atomic.Bool
+	opened  time.Time
+	// heard is the wire's age when bytes last came. Any bytes count, so a busy
+	// link never looks dead because its pings wait.
+	heard atomic.Int64
 }
 
 var errClosed = errors.New("the connection closed")
 
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.SecureConn.Read(p)
-	w.heard.Store(true)
+	w.heard.Store(int64(time.Since(w.opened)))
 	return n, err
 }
+
+// quiet is how long ago bytes last came.
+func (w *wire) quiet() time.Duration { return time.Since(w.opened) - time.Duration(w.heard.Load()) }
 
 // Close skips TLS's farewell, which blocks for seconds on a dead link.
 func (w *wire) Close() error {

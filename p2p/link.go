@@ -44,7 +44,11 @@ type link struct {
 	roundTrip atomic.Int64
 	// gossipBacklog is the bytes that gossipsub, which bounds only their count, has queued for the peer.
 	gossipBacklog atomic.Int64
-	// These count consecutive checks, and belong to watchLinks.
+	// since is when the link began to work. It is set before the link is published in remote.up.
+	since time.Time
+
+	// These belong to watchLinks, and the counts are of consecutive checks.
+	lastHeard           int64
 	silent, gossipStuck int
 }
 
@@ -100,6 +104,7 @@ func (l *link) serve() {
 	for lane := range laneCount {
 		n.spawn(func() { l.writeLane(lane) })
 	}
+	l.since = time.Now()
 	r.noteUp()
 	r.up.Store(l)
 	n.metrics.connected.Inc()
@@ -149,8 +154,8 @@ func (n *Network) watchLinks() {
 				continue
 			}
 			l.silent++
-			if l.wire.heard.Swap(false) {
-				l.silent = 0
+			if heard := l.wire.heard.Load(); heard != l.lastHeard {
+				l.silent, l.lastHeard = 0, heard
 			}
 			l.gossipStuck++
 			if slices.Contains(reached, r.id) && l.gossipBacklog.Load() <= int64(n.config.budget(gossipBudget)) {

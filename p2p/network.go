@@ -30,6 +30,10 @@ type Network struct {
 	dht    *dht.IpfsDHT // nil without discovery
 	bound  []endpoint.Address
 
+	// listening closes once every port is bound. Nothing is dialled before, so a node
+	// that is started twice by mistake fails without taking over the first one's links.
+	listening chan struct{}
+
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -52,6 +56,7 @@ func Start(config Config, handler Handler) (*Network, error) {
 		config:      config,
 		handler:     handler,
 		incarnation: rand.Uint64(),
+		listening:   make(chan struct{}),
 		byKey:       map[crypto.PublicKey]*remote{},
 		byID:        map[peer.ID]*remote{},
 	}
@@ -77,6 +82,7 @@ func (n *Network) start() error {
 	if err := n.listen(); err != nil {
 		return err
 	}
+	close(n.listening)
 	return n.startMDNS()
 }
 
