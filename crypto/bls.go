@@ -35,7 +35,7 @@ type BLSSignature [BLSSignatureSize]byte
 
 // BLSPrivateKey is a validator's voting key. Printing it shows only its public half.
 type BLSPrivateKey struct {
-	secret *bls.SecretKey
+	secret hidden[bls.SecretKey]
 	public BLSPublicKey
 }
 
@@ -47,7 +47,7 @@ func NewBLSPrivateKey(seed Seed) BLSPrivateKey {
 			panic(err) // only an input longer than 64 bytes fails
 		}
 	}
-	return BLSPrivateKey{secret, BLSPublicKey(secret.GetPublicKey().Serialize())}
+	return BLSPrivateKey{hide(secret), BLSPublicKey(secret.GetPublicKey().Serialize())}
 }
 
 // Public returns the public half.
@@ -55,7 +55,7 @@ func (k BLSPrivateKey) Public() BLSPublicKey { return k.public }
 
 // Sign signs message, which must not be empty.
 func (k BLSPrivateKey) Sign(message []byte) BLSSignature {
-	return BLSSignature(k.secret.SignByte(message).Serialize())
+	return BLSSignature(k.secret.get().SignByte(message).Serialize())
 }
 
 func (k BLSPrivateKey) String() string { return "private key of " + k.public.String() }

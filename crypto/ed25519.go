@@ -31,22 +31,30 @@ type PublicKey [PublicKeySize]byte
 type Signature [SignatureSize]byte
 
 // PrivateKey is an Ed25519 signing key. Printing it shows only its public half.
-type PrivateKey struct{ key *ed25519.PrivateKey }
+type PrivateKey struct{ key hidden[ed25519.PrivateKey] }
+
+// hidden holds a secret two pointers away. Where fmt cannot call String, as in an
+// unexported field, it follows one pointer and no more.
+type hidden[T any] struct{ secret **T }
+
+func hide[T any](secret *T) hidden[T] { return hidden[T]{&secret} }
+
+func (h hidden[T]) get() *T { return *h.secret }
 
 // NewPrivateKey derives the key of seed, as RFC 8032 does.
 func NewPrivateKey(seed Seed) PrivateKey {
 	key := ed25519.NewKeyFromSeed(seed[:])
-	return PrivateKey{&key}
+	return PrivateKey{hide(&key)}
 }
 
 // Public returns the public half.
-func (k PrivateKey) Public() PublicKey { return PublicKey((*k.key)[SeedSize:]) }
+func (k PrivateKey) Public() PublicKey { return PublicKey((*k.key.get())[SeedSize:]) }
 
 // Seed returns the secret.
-func (k PrivateKey) Seed() Seed { return Seed((*k.key)[:SeedSize]) }
+func (k PrivateKey) Seed() Seed { return Seed((*k.key.get())[:SeedSize]) }
 
 // Sign signs message.
-func (k PrivateKey) Sign(message []byte) Signature { return Signature(ed25519.Sign(*k.key, message)) }
+func (k PrivateKey) Sign(message []byte) Signature { return Signature(ed25519.Sign(*k.key.get(), message)) }
 
 func (k PrivateKey) String() string { return "private key of " + k.Public().String() }
 
