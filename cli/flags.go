@@ -54,6 +54,7 @@ type remote struct {
 	urls      []string
 	token, ca string
 	timeout   time.Duration
+	verifier  *client.Verifier // nil unless answers are to be proved
 }
 
 // remoteFlags gives cmd the flags --rpc, --token, --ca and --timeout.
@@ -74,7 +75,7 @@ func (r *remote) options() (client.Options, error) {
 	if len(r.urls) == 0 {
 		return client.Options{}, errors.New("--rpc names no node")
 	}
-	options := client.Options{Fallbacks: r.urls[1:], Token: r.token}
+	options := client.Options{Fallbacks: r.urls[1:], Token: r.token, Verifier: r.verifier}
 	if r.ca != "" {
 		text, err := textfile.Read(r.ca)
 		if err != nil {
@@ -98,12 +99,19 @@ func (r *remote) client() (*client.Client, error) {
 
 // call runs use with a client, and a context that ends after --timeout.
 func (r *remote) call(cmd *cobra.Command, use func(context.Context, *client.Client) error) error {
+	return r.stream(cmd, func(ctx context.Context, c *client.Client) error {
+		ctx, cancel := context.WithTimeout(ctx, r.timeout)
+		defer cancel()
+		return use(ctx, c)
+	})
+}
+
+// stream is call for a job of any length.
+func (r *remote) stream(cmd *cobra.Command, use func(context.Context, *client.Client) error) error {
 	c, err := r.client()
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	ctx, cancel := context.WithTimeout(cmd.Context(), r.timeout)
-	defer cancel()
-	return use(ctx, c)
+	return use(cmd.Context(), c)
 }

@@ -4,13 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf8"
+	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tagma-ledger/tagma/internal/textfile"
+	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
 // print writes a command's result to standard output: as JSON with --json, and
@@ -45,11 +46,24 @@ func note(cmd *cobra.Command, format string, args ...any) {
 }
 
 // plain quotes text that would otherwise move the cursor or command a terminal.
-func plain(text string) string {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
-}
+func plain(text string) string { return textfile.Printable(text) }
 
 func oneLine(text string) string { return plain(strings.Join(strings.Fields(text), " ")) }
+
+// progress notes how far a long job is, at most every few seconds.
+type progress struct {
+	cmd  *cobra.Command
+	last time.Time
+}
+
+func newProgress(cmd *cobra.Command) *progress { return &progress{cmd, time.Now()} }
+
+func (p *progress) report(format string, args ...any) {
+	if time.Since(p.last) >= 2*time.Second {
+		p.last = time.Now()
+		note(p.cmd, format, args...)
+	}
+}
+
+// when shows a block's time.
+func when(t chain.Time) string { return t.Std().Format("2006-01-02 15:04:05.000Z") }

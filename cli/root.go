@@ -72,6 +72,10 @@ func (p *program) root() *cobra.Command {
 	)
 	section(groupUse, "Use a ledger:",
 		p.keysCommand(),
+		p.txCommand(),
+		p.queryCommand(),
+		p.statusCommand(),
+		p.verifyCommand(),
 	)
 	section(groupOperate, "Operate a network:",
 		p.initCommand(),

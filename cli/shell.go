@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime/debug"
 	"strings"
@@ -13,19 +14,29 @@ var (
 	goRunBinary = regexp.MustCompile(`/go-build[0-9]+/b[0-9]+/exe/[^/]+$|/[0-9a-f]{2}/[0-9a-f]{64}-d/[^/]+$`)
 )
 
-// commandLine spells a call of this program so that it can be pasted into a shell
-// in the same folder.
-func commandLine(args ...string) string {
-	words := []string{os.Args[0]}
-	if info, ok := debug.ReadBuildInfo(); ok && goRunBinary.MatchString(os.Args[0]) {
-		words = []string{"go", "run", info.Path}
+// invocation is how to start this program again, from any folder.
+func invocation() []string {
+	info, _ := debug.ReadBuildInfo()
+	here, _ := os.Getwd()
+	switch self := os.Args[0]; {
+	case info != nil && goRunBinary.MatchString(self) && info.Main.Sum != "":
+		return []string{"go", "run", info.Path + "@" + info.Main.Version}
+	case info != nil && goRunBinary.MatchString(self):
 		local := "." + strings.TrimPrefix(info.Path, info.Main.Path)
-		if _, err := os.Stat("go.mod"); err == nil && info.Main.Path != "" {
-			words[2] = local
-		} else if info.Main.Version != "(devel)" && info.Main.Version != "" {
-			words[2] += "@" + info.Main.Version
+		if _, err := os.Stat("go.mod"); err != nil {
+			local = info.Path
 		}
+		return []string{"go", "-C", here, "run", local}
+	case filepath.Base(self) != self && !filepath.IsAbs(self):
+		return []string{filepath.Join(here, self)}
+	default:
+		return []string{self}
 	}
+}
+
+// commandLine spells a call of this program so that it can be pasted into a shell.
+func commandLine(args ...string) string {
+	words := invocation()
 	words = append(words, args...)
 	for i, word := range words {
 		if !safeWord.MatchString(word) {

@@ -15,6 +15,9 @@ import (
 	"github.com/tagma-ledger/tagma/node/testnet"
 )
 
+// devnetLayout is where devnet keeps its chain unless told otherwise.
+const devnetLayout testnet.Layout = "tagma-devnet"
+
 // openingFlags describe the part of a genesis that is not its members.
 type openingFlags struct {
 	fund, consensus string

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tagma-ledger/tagma/ledger"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
@@ -18,12 +19,13 @@ type buildVersion struct {
 	Version     string        `json:"version"`
 	Commit      string        `json:"commit"`
 	Protocol    chain.Version `json:"protocol"`
+	Store       int           `json:"store"`
 	Application string        `json:"application"`
 	Go          string        `json:"go"`
 }
 
 func (p *program) version() buildVersion {
-	v := buildVersion{Version: version, Commit: commit, Protocol: chain.ProtocolVersion, Application: p.app.Name(), Go: runtime.Version()}
+	v := buildVersion{Version: version, Commit: commit, Protocol: chain.ProtocolVersion, Store: ledger.FormatVersion, Application: p.app.Name(), Go: runtime.Version()}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		v.Version = cmp.Or(v.Version, info.Main.Version)
 		for _, setting := range info.Settings {
@@ -48,6 +50,7 @@ func (p *program) versionCommand() *cobra.Command {
 				row(w, "version", v.Version)
 				row(w, "commit", v.Commit)
 				row(w, "protocol", v.Protocol)
+				row(w, "store", v.Store)
 				row(w, "application", v.Application)
 				row(w, "go", v.Go)
 			})

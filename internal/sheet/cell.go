@@ -3,10 +3,11 @@ package sheet
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
+	"github.com/tagma-ledger/tagma/internal/textfile"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
@@ -45,15 +46,16 @@ func Address(cell string) (address chain.Address, err error) {
 	return address, nil
 }
 
-// Text makes a cell of a user's text. The apostrophe keeps a spreadsheet from
-// taking it for a formula, a number or a date, and escapes replace what is not
-// printable.
+// A spreadsheet that splits rows at semicolons starts a cell after each one.
+var formulaAfterSemicolon = regexp.MustCompile(`;([ "]*[-=+@])`)
+
+// Text makes a cell of a user's text. Escapes replace what is not printable, and
+// an apostrophe goes before whatever does not start with a letter, so that no
+// spreadsheet takes it for a formula or a number.
 func Text(text string) string {
-	if quoted := strconv.QuoteToGraphic(text); strings.Contains(strings.NewReplacer(`\\`, "", `\"`, "").Replace(quoted), `\`) {
-		text = quoted[1 : len(quoted)-1]
-	}
-	if text == "" {
-		return ""
+	text = formulaAfterSemicolon.ReplaceAllString(textfile.Printable(text), ";'$1")
+	if first, _ := utf8.DecodeRuneInString(text); text == "" || unicode.IsLetter(first) {
+		return text
 	}
 	return "'" + text
 }

@@ -9,6 +9,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -74,4 +77,13 @@ func Absent(paths ...string) error {
 		}
 	}
 	return nil
+}
+
+// Printable returns text as it is, or quoted with escapes if it holds a line end,
+// a control code or a byte that is not UTF-8.
+func Printable(text string) string {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
 }

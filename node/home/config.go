@@ -80,7 +80,7 @@ func DefaultConfig() Config {
 		P2P:       P2P{Listen: []endpoint.Address{{Host: "127.0.0.1", Port: DefaultPort}}},
 		RPC:       RPC{Listen: endpoint.Address{Host: "127.0.0.1", Port: DefaultPort + 1}},
 		Consensus: Consensus{Timeout: 2 * time.Second},
-		Storage:   Storage{StateMemoryMB: 512},
+		Storage:   Storage{StateMemoryMB: 640},
 	}
 }
 

@@ -94,7 +94,7 @@ type Network struct {
 // Init writes a network into dir. It refuses a folder that holds any part of one,
 // and writes nothing there unless all of it is valid.
 func Init(dir string, options Options) (*Network, error) {
-	addresses, err := options.addresses()
+	addresses, err := options.Addresses()
 	if err != nil {
 		return nil, err
 	}
@@ -131,8 +131,8 @@ func Init(dir string, options Options) (*Network, error) {
 	return network, nil
 }
 
-// addresses says where each node is reached.
-func (o *Options) addresses() ([]endpoint.Address, error) {
+// Addresses says where each node is reached.
+func (o *Options) Addresses() ([]endpoint.Address, error) {
 	switch {
 	case o.Validators < 1 || o.Validators > chain.MaxMembers:
 		return nil, fmt.Errorf("there must be from 1 to %d validators, not %d", chain.MaxMembers, o.Validators)
