@@ -37,3 +37,27 @@ type PeerStatus struct {
 	// Skew is its clock less this node's.
 	Skew time.Duration
 }
+
+// Status describes the replica as of its last input.
+func (r *Replica) Status() Status {
+	s := Status{Height: r.height(), Epoch: r.committee.Epoch(), View: r.view, Syncing: r.lagsBy(syncingGap),
+		Voting: r.engine != nil, NotVoting: r.notVoting, Pending: r.pool.Len()}
+	if m := r.committee.Charter.MemberAt(r.self); m != nil {
+		s.Name = m.Name
+	}
+	voters, primary := r.seatsOf(func(p *peer) bool { return r.recent(p) && !p.lost && (p.voting || !p.linked) }), r.committee.Primary(r.view)
+	if r.engine != nil {
+		voters.Add(r.seat)
+		primary = r.engine.Primary()
+	}
+	s.Primary, s.Quorum = r.committee.Validators[primary].Name, r.committee.Quorum(voters)
+	if b := r.pool.Backlog(); b.Executable.Txs > 0 {
+		s.Stalled = r.now.Mono - max(b.ExecutableSince, r.committedAt)
+	}
+	for _, p := range r.peers {
+		if p.linked {
+			s.Peers = append(s.Peers, PeerStatus{p.key, r.nameOf(p.key), p.height, p.voting, p.skew})
+		}
+	}
+	return s
+}
