@@ -14,9 +14,9 @@ const (
 	// maxAsked bounds the requests of one peer that wait for a body to arrive here.
 	maxAsked = 16
 	// A peer is sent at most servedBlocksWorth of the largest bodies in a quarter of
-	// a timeout, each counted as no less than minServedBytes.
+	// a timeout, and each of its requests counts as requestBytes more.
 	servedBlocksWorth = 4
-	minServedBytes    = 4096
+	requestBytes      = 4096
 )
 
 // body is a proposal above the committed height that the engine has asked about,
@@ -148,6 +148,13 @@ func (r *Replica) tendBodies() {
 }
 
 func (r *Replica) onWantBody(p *peer, ref consensus.Ref) {
+	if r.now.Mono >= p.servedUntil {
+		p.servedUntil, p.servedBytes = r.now.Mono+r.cfg.Timeout/4, 0
+	}
+	if p.servedBytes >= servedBlocksWorth*max(r.blockLimit().Bytes, 1<<20) {
+		return
+	}
+	p.servedBytes += requestBytes
 	if b := r.findBody(ref); b != nil && b.proposal != nil {
 		r.serveBody(p, b.proposal)
 	} else if kept, found := r.cfg.Ledger.Body(ref.Height, ref.Digest); found {
@@ -158,11 +165,6 @@ func (r *Replica) onWantBody(p *peer, ref consensus.Ref) {
 }
 
 func (r *Replica) serveBody(p *peer, proposal *chain.Proposal) {
-	if r.now.Mono >= p.servedUntil {
-		p.servedUntil, p.servedBytes = r.now.Mono+r.cfg.Timeout/4, 0
-	}
-	if p.servedBytes < servedBlocksWorth*max(r.blockLimit().Bytes, 1<<20) {
-		p.servedBytes += max(proposal.Txs.Size(), minServedBytes)
-		r.send(&Body{proposal}, p.key)
-	}
+	p.servedBytes += proposal.Txs.Size()
+	r.send(&Body{proposal}, p.key)
 }

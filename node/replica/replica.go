@@ -82,11 +82,7 @@ func New(cfg Config, now consensus.Now) (*Replica, error) {
 	defer view.Release()
 	var start chain.Height
 	if epoch := cfg.Ledger.Charter().Epoch; epoch > 0 {
-		handovers, err := view.Handovers(epoch - 1)
-		if err != nil {
-			return nil, err
-		}
-		start = handovers[len(handovers)-1].Last.Header.Height
+		start = view.Handovers(epoch - 1)[0].Last.Header.Height
 	}
 	r.beginEpoch(start)
 	return r, r.err
