@@ -83,6 +83,7 @@ func (p *program) root() *cobra.Command {
 	)
 	section(groupStudy, "Measure and study:",
 		p.generalsCommand(),
+		p.compareCommand(),
 	)
 	root.AddCommand(p.versionCommand())
 	return root

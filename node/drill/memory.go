@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"runtime"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/tagma-ledger/tagma/consensus/generals"
 )
@@ -14,13 +17,15 @@ import (
 type Memory struct {
 	// Delay gives the time that a message spends on a link.
 	Delay func(from, to generals.ID) time.Duration
-	// ChargeWork moves an actor's clock on by the real time that each of its steps
+	// ChargeWork moves an actor's clock on by the processor time that each of its steps
 	// takes, as if it had a core of its own. Without it a play is deterministic.
 	ChargeWork bool
 }
 
 // Play implements Network.
 func (m Memory) Play(ctx context.Context, actors []Actor) ([]Log, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	var (
 		logs  = make([]Log, len(actors))
 		clock = make([]time.Duration, len(actors))
@@ -43,16 +48,14 @@ func (m Memory) Play(ctx context.Context, actors []Actor) ([]Log, error) {
 		if at, running := actor.Deadline(); next.tick && (!running || at != next.at) {
 			continue
 		}
-		now, began := max(clock[id], next.at), time.Now()
+		now, began := max(clock[id], next.at), m.worked()
 		var out []generals.Envelope
 		if next.tick {
 			out, alarm[id] = actor.Tick(now), -1
 		} else {
 			out = actor.Receive(now, next.from, next.data)
 		}
-		if m.ChargeWork {
-			now += time.Since(began)
-		}
+		now += m.worked() - began
 		clock[id] = now
 		logs[id].note(now, actor, out)
 		for _, envelope := range out {
@@ -65,6 +68,15 @@ func (m Memory) Play(ctx context.Context, actors []Actor) ([]Log, error) {
 		setAlarm(id)
 	}
 	return logs, ctx.Err()
+}
+
+// worked reads the thread's own clock, which other programs' work does not move.
+func (m Memory) worked() time.Duration {
+	var used unix.Timespec
+	if !m.ChargeWork || unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) != nil {
+		return 0
+	}
+	return time.Duration(used.Nano())
 }
 
 type event struct {

@@ -1,7 +1,8 @@
 // Package drill stages runs of the generals: it casts loyal generals and traitors,
 // carries their messages in memory or between libp2p hosts, and judges the outcome.
 //
-// It imports consensus/generals and p2p, and knows no ledger.
+// It can stage a consensus engine in the same way. It imports consensus and p2p,
+// and neither executes nor stores anything.
 package drill
 
 import (
