@@ -5,7 +5,9 @@ import (
 	"fmt"
 
 	"github.com/tagma-ledger/tagma/crypto"
+	"github.com/tagma-ledger/tagma/ledger"
 	"github.com/tagma-ledger/tagma/ledger/chain"
+	"github.com/tagma-ledger/tagma/ledger/disk/memdisk"
 )
 
 // lineage is a committee that checked handovers have led to from genesis.
@@ -99,10 +101,22 @@ func errForked(height chain.Height) error {
 	return fmt.Errorf("block %d is not the trusted one of that height, yet a quorum signed it", height)
 }
 
-// loadGenesis returns the header of height 0.
+// loadGenesis returns the header of height 0, whose state root only the
+// application can give.
 func (v *Verifier) loadGenesis() (chain.Header, error) {
 	if v.trusted != nil && v.trusted.Height == 0 {
 		return *v.trusted, nil
 	}
-	return chain.Header{}, errors.New("nobody signs block 0: give its header as the trusted one")
+	if v.presenter.App == nil {
+		return chain.Header{}, fmt.Errorf("nobody signs block 0, and rebuilding it needs the application %q: ask again after the first block", v.genesis.Application.Name)
+	}
+	scratch := memdisk.New()
+	if err := ledger.Create(scratch, v.genesis, v.presenter.App); err != nil {
+		return chain.Header{}, fmt.Errorf("rebuilding block 0: %w", err)
+	}
+	l, err := ledger.Open(scratch, v.genesis, v.presenter.App, ledger.Options{Scheme: v.scheme})
+	if err != nil {
+		return chain.Header{}, fmt.Errorf("rebuilding block 0: %w", err)
+	}
+	return l.Head().Header, nil
 }
