@@ -199,6 +199,23 @@ func history(t require.TestingT, view *ledger.View, address chain.Address) (all 
 			all = append(all, receipt.Position)
 		}
 		if len(page) < limit {
+			require.Equal(t, all, historyFromStart(t, view, address))
+			return all
+		}
+	}
+}
+
+// historyFromStart reads all pages in the other direction, and returns them newest first.
+func historyFromStart(t require.TestingT, view *ledger.View, address chain.Address) (all []ledger.Position) {
+	for from := (ledger.Position{}); ; from.Index++ {
+		limit := 5 + len(all)
+		page, err := view.HistoryFrom(address, from, limit)
+		require.NoError(t, err)
+		for _, receipt := range page {
+			all, from = append(all, receipt.Position), receipt.Position
+		}
+		if len(page) < limit {
+			slices.Reverse(all)
 			return all
 		}
 	}

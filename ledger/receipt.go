@@ -110,6 +110,46 @@ func (v *View) History(address chain.Address, before Position, limit int) ([]Rec
 		}
 		return len(places) < limit && inSegment[0].position().Height >= v.earliest
 	})
+	return v.receiptsAt(places, err)
+}
+
+// HistoryFrom is History in the other direction: oldest first, from a position on.
+func (v *View) HistoryFrom(address chain.Address, from Position, limit int) ([]Receipt, error) {
+	start := Position{min(from.Height, v.height()+1), min(max(from.Index, 0), maxBlockTxs)}.place()
+	start = max(start, Position{Height: v.earliest}.place())
+	var places []place
+	add := func(at place) {
+		if at >= start && len(places) < limit {
+			places, start = append(places, at), at+1
+		}
+	}
+	addSegment := func(key, value []byte) bool {
+		for _, at := range segment(key, value) {
+			if v.indexedOnDisk(at) {
+				add(at)
+			}
+		}
+		return len(places) < limit
+	}
+	// The segment that holds start may begin before it.
+	prefix := historyPrefix(address)
+	startKey := binary.BigEndian.AppendUint64(prefix[:], uint64(start))
+	err := v.disk.Scan(prefix[:], startKey, disk.Descending, func(key, value []byte) bool { addSegment(key, value); return false })
+	if err == nil {
+		err = v.disk.Scan(startKey, disk.PrefixEnd(prefix[:]), disk.Ascending, addSegment)
+	}
+	for _, block := range v.backlog {
+		for i := 0; i < len(block.mentions) && len(places) < limit && block.height >= start.position().Height; i++ {
+			if m := &block.mentions[i]; m.address == address {
+				add(Position{block.height, int(m.index)}.place())
+			}
+		}
+	}
+	return v.receiptsAt(places, err)
+}
+
+// receiptsAt reads the places that a search found, unless that ended with err.
+func (v *View) receiptsAt(places []place, err error) ([]Receipt, error) {
 	reader, receipts := receiptReader{disk: v.disk}, make([]Receipt, len(places))
 	for i := 0; err == nil && i < len(places); i++ {
 		receipts[i], err = reader.read(places[i].position())
