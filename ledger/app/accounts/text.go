@@ -26,8 +26,8 @@ func (k Kind) String() string {
 	return kindNames[k]
 }
 
-// opJSON holds exactly the fields of its type, in the names of the payload's layout.
-type opJSON struct {
+// OpFields is the JSON form of an Op. It holds exactly the fields of its type, in the names of the payload's layout.
+type OpFields struct {
 	Type    string         `json:"type"`
 	To      *chain.Address `json:"to,omitempty"`
 	Address *chain.Address `json:"address,omitempty"`
@@ -39,8 +39,8 @@ type opJSON struct {
 }
 
 // view returns the JSON form of op, which points at its fields.
-func (op *Op) view() *opJSON {
-	v := &opJSON{Type: op.Kind.String()}
+func (op *Op) view() *OpFields {
+	v := &OpFields{Type: op.Kind.String()}
 	switch op.Kind {
 	case KindTransfer:
 		v.To, v.Amount, v.Ref = &op.Address, &op.Amount, (*crypto.Hex)(&op.Ref)
@@ -63,7 +63,7 @@ func (op Op) MarshalJSON() ([]byte, error) { return json.Marshal(op.view()) }
 
 // UnmarshalJSON reads what MarshalJSON wrote, and refuses a missing or foreign field.
 func (op *Op) UnmarshalJSON(data []byte) error {
-	var given opJSON
+	var given OpFields
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&given); err != nil {
