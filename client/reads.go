@@ -155,9 +155,9 @@ func (c *Client) Members(ctx context.Context, height chain.Height) (*Members, er
 }
 
 // ListTransactions calls tagma_listTransactions: what address sent or received,
-// newest first. FollowTransactions gives them oldest first.
-func (c *Client) ListTransactions(ctx context.Context, address chain.Address, list List) (*Page[Receipt], error) {
-	return call[Page[Receipt]](ctx, c, "tagma_listTransactions", address, list.Cursor, list.Limit, c.Seen())
+// oldest first unless newestFirst is set.
+func (c *Client) ListTransactions(ctx context.Context, address chain.Address, list List, newestFirst bool) (*Page[Receipt], error) {
+	return call[Page[Receipt]](ctx, c, "tagma_listTransactions", address, list.Cursor, list.Limit, newestFirst, c.Seen())
 }
 
 // ListRecords calls tagma_listRecords: owner's records under prefix, in key order.

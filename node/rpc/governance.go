@@ -20,12 +20,12 @@ func showProposal(view *ledger.View, p *gov.Proposal) client.Proposal {
 	return shown
 }
 
-func (s *Server) listProposals(view *ledger.View, p *paged) (*client.Page[client.Proposal], error) {
+func (s *Server) listProposals(view *ledger.View, p *listParams) (*client.Page[client.Proposal], error) {
 	after, given, err := p.after()
 	if err != nil {
 		return nil, err
 	}
-	page := newPager[client.Proposal](view, p)
+	page := newPager[client.Proposal](view, &p.paged)
 	for _, proposal := range gov.Proposals(view.Reader(chain.GovernanceSpace)) {
 		if (!given || proposal.ID < gov.ID(after)) && !page.full() {
 			page.add(showProposal(view, &proposal), fmt.Sprint(uint64(proposal.ID)), 0)
@@ -51,12 +51,12 @@ func (s *Server) getProposal(view *ledger.View, p *proposalParams) (*client.Prop
 }
 
 // listEvidence's cursor counts this node's evidence, which other nodes hold in another order.
-func (s *Server) listEvidence(view *ledger.View, p *paged) (*client.Page[client.Evidence], error) {
+func (s *Server) listEvidence(view *ledger.View, p *listParams) (*client.Page[client.Evidence], error) {
 	next, _, err := p.after()
 	if err != nil {
 		return nil, err
 	}
-	page, all, handovers := newPager[client.Evidence](view, p), view.Evidence(), view.Handovers(0)
+	page, all, handovers := newPager[client.Evidence](view, &p.paged), view.Evidence(), view.Handovers(0)
 	for ; next < uint64(len(all)) && !page.full(); next++ {
 		e := &all[next]
 		if e.First.Epoch > chain.Epoch(len(handovers)) {

@@ -35,6 +35,10 @@ func (l pageLimit) items() int {
 type paged struct {
 	Cursor string    `json:"cursor,omitzero" doc:"the cursor of the page before, as it was given"`
 	Limit  pageLimit `json:"limit,omitzero" doc:"the most items to return, from 1 to 1,000 (100 by default)"`
+}
+
+type listParams struct {
+	paged
 	fresh
 }
 
@@ -80,21 +84,27 @@ func (p *pager[T]) wanted() int { return min(p.limit-len(p.Items)+1, readAhead) 
 type historyParams struct {
 	Address chain.Address `json:"address" doc:"an address, 32 bytes in hex"`
 	paged
+	NewestFirst bool `json:"newestFirst,omitzero" doc:"true to start from the newest transaction, or false"`
+	fresh
 }
 
 func (s *Server) listTransactions(view *ledger.View, p *historyParams) (*client.Page[client.Receipt], error) {
-	var before ledger.Position
+	var last ledger.Position
 	if p.Cursor != "" {
-		if _, err := fmt.Sscanf(p.Cursor, "%d-%d", &before.Height, &before.Index); err != nil || before.Height == 0 || before.Index < 0 || historyCursor(before) != p.Cursor {
+		if _, err := fmt.Sscanf(p.Cursor, "%d-%d", &last.Height, &last.Index); err != nil || last.Height == 0 || last.Index < 0 || historyCursor(last) != p.Cursor {
 			return nil, errCursor
 		}
 	}
 	for page := newPager[client.Receipt](view, &p.paged); ; {
 		wanted := page.wanted()
-		receipts, err := view.History(p.Address, before, wanted)
+		history, at := view.HistoryFrom, ledger.Position{Height: last.Height, Index: last.Index + 1}
+		if p.NewestFirst {
+			history, at = view.History, last
+		}
+		receipts, err := history(p.Address, at, wanted)
 		for i := 0; i < len(receipts) && !page.full(); i++ {
-			before = receipts[i].Position
-			page.add(s.fullReceipt(&receipts[i]), historyCursor(before), len(receipts[i].Tx.Bytes()))
+			last = receipts[i].Position
+			page.add(s.fullReceipt(&receipts[i]), historyCursor(last), len(receipts[i].Tx.Bytes()))
 		}
 		if len(receipts) < wanted || page.Cursor != "" {
 			return &page.Page, err
@@ -108,6 +118,7 @@ type recordsParams struct {
 	Owner  chain.Address `json:"owner" doc:"an address, 32 bytes in hex"`
 	Prefix crypto.Hex    `json:"prefix,omitzero" doc:"the start of the keys to list, in hex"`
 	paged
+	fresh
 }
 
 func (s *Server) listRecords(view *ledger.View, p *recordsParams) (*client.Page[client.Record], error) {
@@ -136,14 +147,14 @@ func (s *Server) listRecords(view *ledger.View, p *recordsParams) (*client.Page[
 	}
 }
 
-func (s *Server) listBlocks(view *ledger.View, p *paged) (*client.Page[client.Header], error) {
+func (s *Server) listBlocks(view *ledger.View, p *listParams) (*client.Page[client.Header], error) {
 	above := heightOf(view) + 1
 	if after, given, err := p.after(); err != nil {
 		return nil, err
 	} else if given {
 		above = min(above, chain.Height(after))
 	}
-	page := newPager[client.Header](view, p)
+	page := newPager[client.Header](view, &p.paged)
 	for ; above > min(view.Earliest(), heightOf(view)) && !page.full(); above-- {
 		header, err := s.header(view, above-1)
 		if err != nil {

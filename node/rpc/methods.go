@@ -7,7 +7,7 @@ func methods() []*method {
 		sending(define("tagma_sendTransaction", "Sends a signed transaction. Sending the same bytes again is always safe.", (*Server).sendTransaction)),
 		sending(define("tagma_sendTransactions", "Sends up to 10,000 transactions, and gives a receipt or an error for each.", (*Server).sendTransactions)),
 		define("tagma_getTransaction", "A transaction's receipt, with the transaction decoded.", (*Server).getTransaction),
-		heavy(reading("tagma_listTransactions", "What an address sent or received, newest first.", (*Server).listTransactions)),
+		heavy(reading("tagma_listTransactions", "What an address sent or received.", (*Server).listTransactions)),
 		define("tagma_getAccount", "An account's balance and nonce.", (*Server).getAccount),
 		reading("tagma_getRecord", "A record's value and version.", (*Server).getRecord),
 		heavy(reading("tagma_listRecords", "An owner's records, in the order of their keys.", (*Server).listRecords)),

@@ -28,7 +28,7 @@ type scanner struct {
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
 
 // Repeated names are valid JSON. They are refused where they mean something.
-var scanOptions = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.WithDepthLimit(maxNesting)}
+var scanOptions = []jsontext.Options{jsontext.AllowDuplicateNames(true)}
 
 func scan(text []byte) *scanner {
 	sc := scanners.Get().(*scanner)
@@ -67,8 +67,32 @@ func unquote(value jsontext.Value) []byte {
 	return text
 }
 
+// tooDeep spares the decoder a nesting for which it would need megabytes of stack.
+func tooDeep(text []byte) bool {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= maxNesting {
+		return false
+	}
+	depth, inString := 0, false
+	for i := 0; i < len(text) && depth <= maxNesting; i++ {
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case !inString && (c == '[' || c == '{'):
+			depth++
+		case !inString && (c == ']' || c == '}'):
+			depth--
+		}
+	}
+	return depth > maxNesting
+}
+
 // parseMessage appends the calls of a message to requests. A refusal is for the message as a whole.
 func parseMessage(requests []request, text []byte, maxCalls int) (_ []request, batch bool, refusal *client.Error) {
+	if tooDeep(text) {
+		return nil, false, client.ErrInvalidRequest.Errorf("the request is nested more than %d deep", maxNesting).With(client.Facts{Limit: maxNesting})
+	}
 	sc := scan(text)
 	defer sc.release()
 	add := func() error {
@@ -92,7 +116,7 @@ func parseMessage(requests []request, text []byte, maxCalls int) (_ []request, b
 	case errors.Is(err, io.EOF):
 		return nil, false, client.ErrParse.Errorf("the request is empty")
 	case err != nil:
-		return nil, false, client.ErrParse.Errorf("the request is not valid JSON, nested at most %d deep: %.300v", maxNesting, err)
+		return nil, false, client.ErrParse.Errorf("the request is not valid JSON: %.300v", err)
 	case len(bytes.Trim(text[sc.InputOffset():], " \t\r\n")) > 0:
 		return nil, false, client.ErrParse.Errorf("the request goes on after its JSON value, at byte %d: put several calls in an array", sc.InputOffset())
 	case len(requests) == 0:

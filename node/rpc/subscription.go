@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -157,51 +156,43 @@ func (sub *subscription) follow() error {
 	return nil
 }
 
-func (sub *subscription) deliverUpTo(head chain.Height) error {
-	if sub.address == nil || head-sub.next.Height < searchFrom {
-		for sub.next.Height <= head {
-			if err := sub.deliverBlock(); err != nil {
-				return err
-			}
+func (sub *subscription) deliverUpTo(head chain.Height) (err error) {
+	for err == nil && sub.next.Height <= head {
+		if sub.address != nil && head-sub.next.Height >= searchFrom {
+			err = sub.server.heavyRead(sub.live, sub.search)
+			sub.flush()
+		} else {
+			err = sub.deliverBlock()
 		}
-		return nil
 	}
-	heights, err := sub.search(head)
+	return err
+}
+
+// search fills a burst from the address's history.
+func (sub *subscription) search(view *ledger.View) error {
+	if err := holds(view, sub.next.Height); err != nil {
+		return err
+	}
+	receipts, err := view.HistoryFrom(*sub.address, ledger.Position{Height: sub.next.Height, Index: int(sub.next.Index)}, readAhead)
 	if err != nil {
 		return err
 	}
-	for _, height := range slices.Backward(heights) {
-		if height > sub.next.Height {
-			sub.next = client.Position{Height: height}
+	for i := range receipts {
+		if len(sub.burst) >= burstBytes {
+			return nil
 		}
-		if err := sub.deliverBlock(); err != nil {
+		text, err := sub.server.fullReceipt(&receipts[i]).MarshalJSON()
+		if err != nil {
 			return err
 		}
+		sub.notify("result", text)
+		sub.next = positionOf(&receipts[i])
+		sub.next.Index++
 	}
-	sub.next = client.Position{Height: head + 1}
+	if len(receipts) < readAhead {
+		sub.next = client.Position{Height: heightOf(view) + 1}
+	}
 	return nil
-}
-
-// search returns the heights, from head down to the next position, that mention the address.
-func (sub *subscription) search(head chain.Height) (heights []chain.Height, err error) {
-	for before, more := head+1, true; more && err == nil; {
-		err = sub.server.heavyRead(sub.live, func(view *ledger.View) error {
-			receipts, err := view.History(*sub.address, ledger.Position{Height: before}, readAhead)
-			more = len(receipts) == readAhead
-			for i := range receipts {
-				if height := receipts[i].Height; height < sub.next.Height {
-					more = false
-				} else if height < before {
-					heights, before = append(heights, height), height
-				}
-			}
-			if err != nil {
-				return err
-			}
-			return holds(view, sub.next.Height)
-		})
-	}
-	return heights, err
 }
 
 // deliverBlock delivers the rest of the block at the next position. While it waits
