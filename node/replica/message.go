@@ -112,6 +112,17 @@ func newPayload(kind payloadKind) Payload {
 	return nil
 }
 
+// Gossipable reports whether an honest node might gossip m.
+func (m *Message) Gossipable() bool {
+	switch payload := m.Payload.(type) {
+	case *Consensus:
+		return payload.Body == nil
+	case *Transactions, *Blocks, *Accusation:
+		return true
+	}
+	return false
+}
+
 // Append encodes m.
 func (m *Message) Append(dst []byte) []byte {
 	return m.Payload.Append(codec.U64(append(dst, byte(m.Payload.kind())), uint64(m.Epoch), uint64(m.Height)))

@@ -1,0 +1,153 @@
+package node
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tagma-ledger/tagma/consensus"
+	"github.com/tagma-ledger/tagma/crypto"
+	"github.com/tagma-ledger/tagma/internal/codec"
+	"github.com/tagma-ledger/tagma/node/pool"
+	"github.com/tagma-ledger/tagma/node/replica"
+	"github.com/tagma-ledger/tagma/p2p"
+)
+
+const (
+	// A stream's reader waits until the loop has taken a frame of largeFrameBytes or
+	// more, so the inbox holds only small ones in number.
+	largeFrameBytes = 32 << 10
+	// servedBytesPerSecond bounds the blocks that one peer is served. Each request
+	// counts as requestBytes more.
+	servedBytesPerSecond = 64 << 20
+	requestBytes         = 256 << 10
+)
+
+// route gives the lane and the topic that suit a payload.
+func route(payload replica.Payload) (p2p.Lane, p2p.Topic) {
+	switch payload := payload.(type) {
+	case *replica.Consensus:
+		if payload.Body != nil {
+			return p2p.Bodies, p2p.Fallback
+		}
+	case *replica.Body:
+		return p2p.Bodies, p2p.Fallback
+	case *replica.Transactions:
+		return p2p.Bulk, p2p.Transactions
+	case *replica.Blocks, *replica.WantBlocks:
+		return p2p.Bulk, p2p.Blocks
+	case *replica.Accusation:
+		return p2p.Bulk, p2p.Evidence
+	}
+	return p2p.Votes, p2p.Fallback
+}
+
+func (n *Node) transmit(out *replica.Output) {
+	for _, send := range out.Sends {
+		lane, _ := route(send.Message.Payload)
+		data := send.Message.Append(make([]byte, 0, 256))
+		for _, to := range send.To {
+			n.network.Send(to, lane, data)
+		}
+	}
+	for _, message := range out.Gossip {
+		_, topic := route(message.Payload)
+		n.network.Publish(topic, message.Append(nil))
+	}
+}
+
+func (n *Node) joinNetwork() (err error) {
+	config, handler := n.home.Config.P2P, &handler{Node: n, ready: make(chan struct{})}
+	defer close(handler.ready)
+	n.network, err = p2p.Start(p2p.Config{Key: n.home.NodeKey, Chain: n.store.GenesisHash(), Listen: config.Listen, Announce: config.Announce,
+		Peers: n.peers(), Allowed: config.Allowed, Topics: []p2p.Topic{p2p.Transactions, p2p.Fallback, p2p.Evidence},
+		NoDiscovery: config.NoDiscovery, MDNS: config.MDNS, Logger: n.log, Metrics: n.metrics.registry}, handler)
+	if err == nil {
+		n.closers = append(n.closers, func() error { n.network.Close(); return nil })
+	}
+	return err
+}
+
+// handler decodes what the network delivers, on the network's goroutines.
+type handler struct {
+	*Node
+	ready chan struct{} // closed once Node.network is set
+}
+
+func (h *handler) Linked(peer crypto.PublicKey, up bool) {
+	h.post(func(now consensus.Now) { h.replica.Linked(now, peer, up) })
+}
+
+func (h *handler) Receive(from crypto.PublicKey, _ p2p.Lane, data []byte) error {
+	message, err := codec.Decode[replica.Message](data)
+	if err != nil {
+		return err
+	}
+	if want, ok := message.Payload.(*replica.WantBlocks); ok {
+		return h.serveBlocks(from, want)
+	}
+	if len(data) >= largeFrameBytes {
+		h.deliver(h.ctx, from, message)
+	} else {
+		h.post(func(now consensus.Now) { h.replica.Receive(now, from, message) })
+	}
+	return nil
+}
+
+func (h *handler) deliver(ctx context.Context, from crypto.PublicKey, message *replica.Message) replica.Relay {
+	relay, ok := ask(ctx, h.Node, func(now consensus.Now) replica.Relay { return h.replica.Receive(now, from, message) })
+	if !ok {
+		return replica.Drop
+	}
+	return relay
+}
+
+var verdicts = [...]p2p.Verdict{replica.Pass: p2p.Accept, replica.Drop: p2p.Ignore, replica.Reject: p2p.Reject}
+
+func (h *handler) Gossip(ctx context.Context, author crypto.PublicKey, topic p2p.Topic, data []byte) p2p.Verdict {
+	message, err := codec.Decode[replica.Message](data)
+	if err != nil || !message.Gossipable() {
+		return p2p.Reject
+	}
+	if _, expected := route(message.Payload); topic != expected {
+		return p2p.Reject
+	}
+	txs, ok := message.Payload.(*replica.Transactions)
+	if !ok {
+		return verdicts[h.deliver(ctx, author, message)]
+	}
+	s := pool.NewSubmission(txs.Txs, false)
+	if h.await(ctx, s, func(now consensus.Now) { h.replica.Offer(now, author, message.Height, s) }) != nil {
+		return p2p.Ignore
+	}
+	return verdicts[replica.Verdict(s)]
+}
+
+// serveBlocks runs on the asker's own stream, so a greedy peer slows only itself.
+func (h *handler) serveBlocks(to crypto.PublicKey, want *replica.WantBlocks) error {
+	<-h.ready
+	view := h.store.View()
+	data := replica.ServeBlocks(view, want).Append(nil)
+	view.Release()
+	h.network.Send(to, p2p.Bulk, data)
+	return h.budgets.of(to).WaitN(h.ctx, len(data)+requestBytes)
+}
+
+// budgets meter what each linked peer is served.
+type budgets struct {
+	mu     sync.Mutex
+	byPeer map[crypto.PublicKey]*rate.Limiter
+}
+
+func (b *budgets) of(peer crypto.PublicKey) *rate.Limiter {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byPeer == nil {
+		b.byPeer = map[crypto.PublicKey]*rate.Limiter{}
+	}
+	if b.byPeer[peer] == nil {
+		b.byPeer[peer] = rate.NewLimiter(servedBytesPerSecond, 2*p2p.DefaultMaxMessageBytes)
+	}
+	return b.byPeer[peer]
+}
