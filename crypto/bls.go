@@ -55,8 +55,10 @@ func (k BLSPrivateKey) Public() BLSPublicKey { return k.public }
 
 // Sign signs message, which must not be empty.
 func (k BLSPrivateKey) Sign(message []byte) BLSSignature {
-	return BLSSignature(k.secret.get().SignByte(message).Serialize())
+	return BLSSignature(k.sign(message).Serialize())
 }
+
+func (k BLSPrivateKey) sign(message []byte) *bls.Sign { return k.secret.get().SignByte(message) }
 
 func (k BLSPrivateKey) String() string { return "private key of " + k.public.String() }
 

@@ -91,10 +91,10 @@ func (n *Node) open(application app.Application) (err error) {
 		return err
 	}
 	n.closers = append(n.closers, n.store.Close)
-	genesis := n.store.GenesisHash()
+	genesis, voter := n.store.GenesisHash(), crypto.NewBLSVoter(h.BLSKey)
 
 	n.replica, err = replica.New(replica.Config{Genesis: genesis, Ledger: n.store.Ledger, Engine: engines.For(h.Genesis.Consensus),
-		Scheme: crypto.BLS{}, NodeKey: h.NodeKey, Signer: h.BLSKey, Timeout: h.Config.Consensus.Timeout,
+		Scheme: voter, NodeKey: h.NodeKey, Signer: voter, Timeout: h.Config.Consensus.Timeout,
 		Pool: pool.DefaultLimits(), Random: rand.Reader, Logger: n.log}, n.now())
 	if err != nil {
 		return err
