@@ -73,7 +73,7 @@ func writeReceiptLine(w io.Writer, r *client.Receipt) {
 func steps(tx *client.Transaction) (words []string) {
 	switch {
 	case tx.Governance != nil:
-		return []string{tx.Governance.String()}
+		return []string{oneLine(tx.Governance.String())}
 	case tx.Decoded != nil:
 		return []string{oneLine(string(tx.Decoded))}
 	case len(tx.Operations) == 0:

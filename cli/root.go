@@ -80,6 +80,7 @@ func (p *program) root() *cobra.Command {
 	section(groupOperate, "Operate a network:",
 		p.initCommand(),
 		p.genesisCommand(),
+		p.govCommand(),
 	)
 	section(groupStudy, "Measure and study:",
 		p.generalsCommand(),

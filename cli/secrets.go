@@ -54,18 +54,23 @@ func (s *passphraseSource) read(prompts ...string) (string, error) {
 	return passphrase, nil
 }
 
-// askSecret reads a line without showing it. In raw mode Ctrl-C ends the line, so
-// the terminal is always restored.
+// askSecret reads a line without showing it.
 func askSecret(prompt string) (string, error) {
+	return askAtTerminal(func(t *term.Terminal) (string, error) { return t.ReadPassword(prompt) })
+}
+
+// askAtTerminal reads a line in raw mode. There Ctrl-C ends the line, so the
+// terminal is always restored.
+func askAtTerminal(read func(*term.Terminal) (string, error)) (string, error) {
 	state, err := term.MakeRaw(int(os.Stdin.Fd()))
 	if err != nil {
 		return "", err
 	}
 	defer term.Restore(int(os.Stdin.Fd()), state) //nolint:errcheck // nothing is left to do about it
-	return term.NewTerminal(struct {
+	return read(term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{os.Stdin, os.Stderr}, "").ReadPassword(prompt)
+	}{os.Stdin, os.Stderr}, ""))
 }
 
 // signingKey is the key with which a command signs.
@@ -76,10 +81,15 @@ type signingKey struct {
 
 // keyFlags gives cmd the required flag --key, and --passphrase-file.
 func keyFlags(cmd *cobra.Command) *signingKey {
+	k := optionalKeyFlags(cmd)
+	requireFlags(cmd, "key")
+	return k
+}
+
+func optionalKeyFlags(cmd *cobra.Command) *signingKey {
 	k := &signingKey{passphrase: passphraseFlag(cmd)}
 	cmd.Flags().StringVar(&k.path, "key", "", "the `file` of the key that signs")
 	fromEnv(cmd, "key", "TAGMA_KEY")
-	requireFlags(cmd, "key")
 	return k
 }
 

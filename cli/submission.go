@@ -90,13 +90,19 @@ func (s *submission) genesisHash(ctx context.Context, c *client.Client) (crypto.
 
 // submit sends tx and prints its receipt. A failed transaction is an error too.
 func (p *program) submit(ctx context.Context, cmd *cobra.Command, c *client.Client, tx chain.Tx, wait bool) error {
+	return submitAndShow(ctx, c, tx, wait, func(receipt *client.Receipt) error {
+		return p.print(cmd, receipt, func(w io.Writer) { writeReceipt(w, receipt) })
+	})
+}
+
+func submitAndShow(ctx context.Context, c *client.Client, tx chain.Tx, wait bool, show func(*client.Receipt) error) error {
 	receipt, err := deliver(ctx, c, tx, wait)
 	if _, refused := errors.AsType[*client.Error](err); refused && ctx.Err() == nil {
 		return err
 	} else if err != nil {
 		return fmt.Errorf("transaction %s: %w; it cannot be applied twice if you repeat it with --nonce %d", tx.Hash(), err, tx.Nonce())
 	}
-	if err := p.print(cmd, receipt, func(w io.Writer) { writeReceipt(w, receipt) }); err != nil {
+	if err := show(receipt); err != nil {
 		return err
 	}
 	if receipt.Status == client.Failed {

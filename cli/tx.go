@@ -252,6 +252,10 @@ func readTx(path string) (chain.Tx, error) {
 	if err != nil {
 		return chain.Tx{}, err
 	}
+	return parseTxText(path, text)
+}
+
+func parseTxText(path string, text []byte) (chain.Tx, error) {
 	raw, err := crypto.AppendFromHex(nil, bytes.Trim(bytes.Join(bytes.Fields(text), nil), `"`))
 	if err != nil {
 		return chain.Tx{}, fmt.Errorf("%s is %w", path, err)
