@@ -83,6 +83,7 @@ func (p *program) root() *cobra.Command {
 		p.govCommand(),
 	)
 	section(groupStudy, "Measure and study:",
+		p.loadCommand(),
 		p.generalsCommand(),
 		p.compareCommand(),
 	)

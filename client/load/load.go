@@ -45,7 +45,7 @@ type Plan struct {
 // Run carries out the plan. With an error, which is ctx's if that ended the run,
 // the report covers the requests that were answered.
 func (p Plan) Run(ctx context.Context) (Report, error) {
-	if err := p.validate(); err != nil {
+	if err := p.Validate(); err != nil {
 		return Report{}, err
 	}
 	r := &run{Plan: p, start: time.Now()}
@@ -64,7 +64,8 @@ func (p Plan) Run(ctx context.Context) (Report, error) {
 	return r.whole.take(), err
 }
 
-func (p Plan) validate() error {
+// Validate reports what Run would refuse.
+func (p Plan) Validate() error {
 	switch {
 	case len(p.Targets) == 0:
 		return errors.New("there is no node to send to")

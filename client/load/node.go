@@ -15,12 +15,20 @@ type Node struct {
 	Timeout time.Duration
 }
 
-// Submit implements Target. A refusal is an error, since it leaves a gap in its
-// sender's nonces that the rest of the stream would wait for.
-func (n Node) Submit(ctx context.Context, txs chain.Txs) (tally Tally, err error) {
+// Submit implements Target.
+func (n Node) Submit(ctx context.Context, txs chain.Txs) (Tally, error) {
 	ctx, cancel := context.WithTimeout(ctx, n.Timeout)
 	defer cancel()
 	outcomes, err := n.Client.Deliver(ctx, txs)
+	if err != nil {
+		return Tally{}, err
+	}
+	return Count(outcomes)
+}
+
+// Count tallies outcomes. A refusal is an error, since it leaves a gap in its
+// sender's nonces that the rest of a stream would wait for.
+func Count(outcomes []client.Outcome) (tally Tally, _ error) {
 	for i := range outcomes {
 		switch o := &outcomes[i]; {
 		case o.Refusal != nil:
@@ -31,5 +39,5 @@ func (n Node) Submit(ctx context.Context, txs chain.Txs) (tally Tally, err error
 			tally.Failed++
 		}
 	}
-	return tally, err
+	return tally, nil
 }
