@@ -224,7 +224,8 @@ func (p *program) printGenesis(cmd *cobra.Command, genesis *chain.Genesis) error
 	return p.print(cmd, summary, func(w io.Writer) {
 		row(w, "hash", summary.Hash)
 		row(w, "name", summary.Name)
-		row(w, "consensus", fmt.Sprintf("%s, which here outlives the failure of any %d of the validators", summary.Consensus, summary.Tolerates))
+		row(w, "consensus", summary.Consensus)
+		row(w, "tolerates", fmt.Sprintf("%d faulty validators", summary.Tolerates))
 		row(w, "application", summary.Application)
 		row(w, "balances", fmt.Sprintf("%d, adding up to %d", summary.Accounts, summary.Supply))
 		if len(opening.State) > 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/crypto/keyfile"
+	"github.com/tagma-ledger/tagma/internal/sheet"
 	"github.com/tagma-ledger/tagma/internal/textfile"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
@@ -128,11 +129,11 @@ func (k *newKey) passphrase() (string, error) {
 
 // parseAddress reads an address in hex, or else finds it in the key file of that name.
 func parseAddress(text string) (address chain.Address, err error) {
-	if err = address.UnmarshalText([]byte(strings.TrimSpace(text))); err == nil {
+	if address, err = sheet.Address(strings.TrimSpace(text)); err == nil {
 		return address, nil
 	}
 	if _, absent := os.Stat(text); absent != nil {
-		return address, fmt.Errorf("%.200q is no key file, and the %w", text, err)
+		return address, fmt.Errorf("%w, and no key file has that name", err)
 	}
 	info, err := keyfile.Inspect(text)
 	if err != nil {

@@ -65,7 +65,7 @@ func (p *Payer) Pay(ctx context.Context, file *File) (results []Result, err erro
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, j.close()) }()
-	r := run{Payer: p, journal: j, genesis: status.GenesisHash}
+	r := run{Payer: p, journal: j, genesis: status.GenesisHash, earliest: status.EarliestHeight}
 	if err := r.match(file); err != nil {
 		return nil, err
 	}
@@ -82,10 +82,11 @@ func (p *Payer) Pay(ctx context.Context, file *File) (results []Result, err erro
 // run is the state of one Pay.
 type run struct {
 	*Payer
-	journal *journal
-	genesis crypto.Hash
-	results []Result
-	paid    int
+	journal  *journal
+	genesis  crypto.Hash
+	earliest chain.Height // of the node's blocks, at the start
+	results  []Result
+	paid     int
 }
 
 // match gives each row the attempt that paid it or may yet. One that is left over
@@ -190,7 +191,7 @@ func (r *run) deliver(ctx context.Context, rows []*Result) error {
 		case o.Status == client.Failed:
 			row.Status, row.Reason = Unpaid, o.Reason
 			entries = append(entries, entry{Void: o.Hash, Height: o.Height})
-		case displaced(o.Refusal, row.attempt):
+		case r.displaced(o.Refusal, row.attempt):
 			row.Status, row.Reason = Unpaid, "another transaction took its nonce"
 			entries = append(entries, entry{Void: o.Hash})
 		case o.Refusal != nil:
@@ -206,7 +207,7 @@ func (r *run) deliver(ctx context.Context, rows []*Result) error {
 
 // displaced reports whether another transaction is known to have used a's nonce.
 // A node that lacks a block made since the signing cannot know that it was not a.
-func displaced(refusal *client.Error, a *attempt) bool {
-	return refusal != nil && refusal.Code == client.ErrNonceUsed &&
+func (r *run) displaced(refusal *client.Error, a *attempt) bool {
+	return refusal != nil && refusal.Code == client.ErrNonceUsed && r.earliest <= a.height+1 &&
 		(refusal.Data.EarliestHeight == nil || *refusal.Data.EarliestHeight <= a.height+1)
 }

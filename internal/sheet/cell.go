@@ -40,8 +40,8 @@ func Amount(cell string) (amount chain.Amount, err error) {
 
 // Address reads an account's address.
 func Address(cell string) (address chain.Address, err error) {
-	if err := address.UnmarshalText([]byte(cell)); err != nil {
-		return address, fmt.Errorf("%.80q: %w", cell, err)
+	if address.UnmarshalText([]byte(cell)) != nil {
+		return address, fmt.Errorf("%.80q (%d characters) is not an address, which is 64 hex digits", cell, utf8.RuneCountInString(cell))
 	}
 	return address, nil
 }

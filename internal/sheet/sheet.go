@@ -99,7 +99,7 @@ type table struct {
 	header  []string // nil if there is none
 	unused  []string
 	started bool // a row of data has been read
-	// doubt is the error of a row that is bad data unless a header follows it.
+	// doubt is the error of a row that is wrong unless a header follows it.
 	doubt error
 	cells []string
 }
@@ -116,6 +116,9 @@ func (t *table) add(line int, record []string, visit func(Row) error) error {
 		}
 		if t.doubt == nil && len(record) > 1 && slices.ContainsFunc(record, numberLike.MatchString) {
 			t.doubt = atLine(line, t.visit(line, record, visit))
+		} else if t.doubt == nil && len(record) > 2 {
+			// An address and a number cannot be mistaken for each other, but more columns can.
+			t.doubt = atLine(line, fmt.Errorf("the header must name the columns %s", t.names()))
 		}
 		return nil
 	}
@@ -138,7 +141,8 @@ func (t *table) readHeader(record []string) (found bool, err error) {
 	places := slices.Repeat([]int{-1}, len(t.columns))
 	var unused []string
 	for at, heading := range record {
-		name := strings.ToLower(strings.TrimFunc(heading, func(r rune) bool { return !unicode.IsLetter(r) }))
+		name, _, _ := strings.Cut(heading, "(")
+		name = strings.ToLower(strings.TrimFunc(name, func(r rune) bool { return !unicode.IsLetter(r) }))
 		switch i := slices.IndexFunc(t.columns, func(c Column) bool { return slices.Contains(c.Names, name) }); {
 		case i < 0 && heading != "":
 			unused = append(unused, heading)
@@ -175,7 +179,7 @@ func (t *table) visit(line int, record []string, visit func(Row) error) error {
 			t.cells[i] = record[at]
 		}
 		if t.cells[i] == "" && !t.columns[i].Optional {
-			return fmt.Errorf("the %s is missing (the columns are %s)", t.columns[i].Names[0], t.names())
+			return fmt.Errorf("the row has no %q (the columns are %s)", t.columns[i].Names[0], t.names())
 		}
 	}
 	return visit(Row{Line: line, Cells: t.cells})

@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -16,11 +17,10 @@ func ReadJSON(path string, target any) error {
 	if err != nil {
 		return err
 	}
-	return ParseJSON(path, text, target)
+	return parseJSON(path, text, target)
 }
 
-// ParseJSON is ReadJSON for text that Read returned.
-func ParseJSON(path string, text []byte, target any) error {
+func parseJSON(path string, text []byte, target any) error {
 	err := json.Unmarshal(text, target, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true))
 	at := func(offset int64) string {
 		return fmt.Sprintf("%s line %d", path, 1+bytes.Count(text[:min(int(offset), len(text))], []byte("\n")))
@@ -41,7 +41,7 @@ func ParseJSON(path string, text []byte, target any) error {
 	case e.Err != nil:
 		return fmt.Errorf("%s: %.80s: %w", at(e.ByteOffset), e.JSONPointer, e.Err)
 	}
-	return fmt.Errorf("%s: %.80q cannot be %s", at(e.ByteOffset), e.JSONPointer, kinds[e.JSONKind])
+	return fmt.Errorf("%s: %.80s cannot be %s", at(e.ByteOffset), cmp.Or(e.JSONPointer, "the file"), kinds[e.JSONKind])
 }
 
 var kinds = map[jsontext.Kind]string{'"': "in quotes", '{': "an object", '[': "a list", 't': "true", 'f': "false", 'n': "null"}

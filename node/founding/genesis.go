@@ -5,6 +5,7 @@ package founding
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,6 +31,7 @@ func ReadGenesis(path string) (*chain.Genesis, error) {
 	if err := textfile.ReadJSON(path, genesis); err != nil {
 		return nil, err
 	}
+	genesis.Consensus = chain.Engine(strings.ToLower(string(genesis.Consensus)))
 	if err := genesis.Validate(crypto.BLS{}); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

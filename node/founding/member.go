@@ -11,10 +11,18 @@ import (
 
 // ReadMember reads and checks a member file, which holds nothing secret.
 func ReadMember(path string) (*chain.Founder, error) {
-	member := new(chain.Founder)
-	if err := textfile.ReadJSON(path, member); err != nil {
+	var file struct {
+		chain.Founder
+		Power *chain.Power `json:"power"` // left out, it would make a follower unasked
+	}
+	if err := textfile.ReadJSON(path, &file); err != nil {
 		return nil, err
 	}
+	if file.Power == nil {
+		return nil, fmt.Errorf("%s: the member's power is missing", path)
+	}
+	member := &file.Founder
+	member.Power = *file.Power
 	if err := CheckMember(member); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
