@@ -2,6 +2,7 @@ package home
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -35,6 +36,10 @@ func Settings() (all []Setting) {
 		}
 	}
 	return all
+}
+
+func isSection(name string) bool {
+	return slices.ContainsFunc(Settings(), func(s Setting) bool { return s.Section == name })
 }
 
 // Key is the setting's full name, such as rpc.tls_cert.
@@ -82,7 +87,7 @@ func Environment(environ []string) (overrides []Override) {
 		section, key, _ := strings.Cut(strings.ToLower(rest), "_")
 		if i := slices.IndexFunc(settings, func(s Setting) bool { return s.Variable() == name }); i >= 0 {
 			overrides = append(overrides, settings[i].Override(name, text))
-		} else if ours && key != "" && slices.ContainsFunc(settings, func(s Setting) bool { return s.Section == section }) {
+		} else if ours && key != "" && isSection(section) {
 			overrides = append(overrides, Override{Source: name, Key: section + "." + key, Values: []string{text}})
 		}
 	}
@@ -134,7 +139,7 @@ func assign(field reflect.Value, texts []string) error {
 	field.SetZero()
 	for _, text := range texts {
 		if text = strings.TrimSpace(text); text == "" {
-			continue
+			return errors.New("an item is empty")
 		}
 		item := reflect.New(field.Type().Elem()).Elem()
 		if err := parseValue(item, text); err != nil {

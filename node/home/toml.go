@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,46 +28,63 @@ func parseTOML(name string, text []byte) ([]Override, error) {
 	file := tomlFile{name: name}
 	file.parser.Reset(text)
 	for section := ""; file.parser.NextExpression(); {
-		if node := file.parser.Expression(); node.Kind == unstable.KeyValue {
-			file.add(section, node)
-		} else {
-			section, _ = file.key("", node)
+		node := file.parser.Expression()
+		if node.Kind == unstable.KeyValue {
+			if err := file.add(section, node); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		heading := file.start("", node)
+		if section = heading.Key; !isSection(section) {
+			file.headings = append(file.headings, heading)
 		}
 	}
-	return file.overrides, file.parser.Error()
+	// Apply refuses an unknown heading as it does a key, and a key under it says more.
+	return append(file.overrides, file.headings...), file.parser.Error()
 }
 
 type tomlFile struct {
-	name      string
-	parser    unstable.Parser
-	overrides []Override
+	name                string
+	parser              unstable.Parser
+	overrides, headings []Override
 }
 
-func (f *tomlFile) key(prefix string, node *unstable.Node) (key string, line int) {
+// start returns the key of node, in lower case, and its line.
+func (f *tomlFile) start(prefix string, node *unstable.Node) Override {
+	var line int
 	for parts := node.Key(); parts.Next(); {
 		prefix += "." + strings.ReplaceAll(strings.ToLower(string(parts.Node().Data)), "-", "_")
 		line = f.parser.Shape(parts.Node().Raw).Start.Line
 	}
-	return strings.TrimPrefix(prefix, "."), line
+	return Override{Source: fmt.Sprintf("%s line %d", f.name, line), Key: strings.TrimPrefix(prefix, ".")}
 }
 
-func (f *tomlFile) add(section string, pair *unstable.Node) {
-	key, line := f.key(section, pair)
-	override := Override{Source: fmt.Sprintf("%s line %d", f.name, line), Key: key}
+func (f *tomlFile) add(section string, pair *unstable.Node) error {
+	o := f.start(section, pair)
+	if slices.ContainsFunc(f.overrides, func(earlier Override) bool { return earlier.Key == o.Key }) {
+		return fmt.Errorf("%s: %.80s is set twice", o.Source, o.Key)
+	}
 	switch value := pair.Value(); value.Kind {
 	case unstable.InlineTable:
 		for pairs := value.Children(); pairs.Next(); {
-			f.add(key, pairs.Node())
+			if err := f.add(o.Key, pairs.Node()); err != nil {
+				return err
+			}
 		}
-		return
+		return nil
 	case unstable.Array:
 		for items := value.Children(); items.Next(); {
-			override.Values = append(override.Values, string(items.Node().Data))
+			if kind := items.Node().Kind; kind == unstable.Array || kind == unstable.InlineTable {
+				return fmt.Errorf("%s: %.80s is a list of lists or tables", o.Source, o.Key)
+			}
+			o.Values = append(o.Values, string(items.Node().Data))
 		}
 	default:
-		override.Values = []string{string(value.Data)}
+		o.Values = []string{string(value.Data)}
 	}
-	f.overrides = append(f.overrides, override)
+	f.overrides = append(f.overrides, o)
+	return nil
 }
 
 // TOML writes c as a commented config.toml, in which defaults are commented out.
