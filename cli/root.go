@@ -68,6 +68,7 @@ func (p *program) root() *cobra.Command {
 		}
 	}
 	section(groupTry, "Try it:",
+		p.devnetCommand(),
 		p.testnetCommand(),
 	)
 	section(groupUse, "Use a ledger:",
@@ -81,6 +82,7 @@ func (p *program) root() *cobra.Command {
 		p.initCommand(),
 		p.genesisCommand(),
 		p.govCommand(),
+		p.runCommand(),
 	)
 	section(groupStudy, "Measure and study:",
 		p.loadCommand(),
