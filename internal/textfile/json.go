@@ -17,10 +17,11 @@ func ReadJSON(path string, target any) error {
 	if err != nil {
 		return err
 	}
-	return parseJSON(path, text, target)
+	return ParseJSON(path, text, target)
 }
 
-func parseJSON(path string, text []byte, target any) error {
+// ParseJSON is ReadJSON for text that Read returned.
+func ParseJSON(path string, text []byte, target any) error {
 	err := json.Unmarshal(text, target, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true))
 	at := func(offset int64) string {
 		return fmt.Sprintf("%s line %d", path, 1+bytes.Count(text[:min(int(offset), len(text))], []byte("\n")))

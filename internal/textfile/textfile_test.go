@@ -53,7 +53,7 @@ func TestJSONErrorsNameTheLineAndTheCause(t *testing.T) {
 		"{\n\"name\": \"a\"":                    "f line 2: not valid JSON",
 		"[]":                                    "f line 1: the file cannot be a list",
 	} {
-		require.ErrorContains(t, parseJSON("f", []byte(text), new(sample)), want)
+		require.ErrorContains(t, ParseJSON("f", []byte(text), new(sample)), want)
 	}
 }
 
@@ -62,7 +62,7 @@ func FuzzJSON(f *testing.F) {
 	f.Add([]byte(`{"name":"a","sizes":[1,2]}`))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		if text, err := Decode(raw); err == nil {
-			if err := parseJSON("f", text, new(sample)); err != nil {
+			if err := ParseJSON("f", text, new(sample)); err != nil {
 				require.ErrorContains(t, err, "f line ")
 			}
 		}
