@@ -94,7 +94,8 @@ func (v *verifier) next() (pieces []piece) {
 	defer v.mu.Unlock()
 	for ; !v.stopped; v.wake.Wait() {
 		if len(v.urgent) > 0 {
-			pieces, v.urgent = []piece{v.urgent[0]}, slices.Delete(v.urgent, 0, 1)
+			pieces = []piece{v.urgent[0]}
+			v.urgent = slices.Delete(v.urgent, 0, 1)
 			return pieces
 		}
 		if v.ordinaryTxs > 0 && (v.merging == 0 || v.ordinaryTxs >= goodBatchTxs) {
