@@ -89,7 +89,7 @@ func (v *Validator) answer(out *consensus.Output, wall chain.Time) (answers []co
 	for _, block := range out.Commits {
 		if int(block.Header.Height) == len(v.Committed)+1 {
 			v.Committed = append(v.Committed, block)
-			answers = append(answers, v.backlog(), consensus.Committed{Block: block})
+			answers = append(answers, consensus.Committed{Block: block}, v.backlog())
 		}
 	}
 	return answers

@@ -84,10 +84,9 @@ func (e *Engine) Step(now consensus.Now, event consensus.Event) consensus.Output
 	e.Out.Wake = now.Mono + e.Timeout
 	e.learn(event)
 
+	// The driver forgets bodies when the turn changes, so that comes before any use of one.
+	e.startTurn()
 	e.playTurn()
-	if e.startTurn() {
-		e.playTurn()
-	}
 	e.repeat()
 
 	if e.dirty {
@@ -103,7 +102,9 @@ func (e *Engine) learn(event consensus.Event) {
 	case consensus.Backlog:
 		e.pending = event.Executable > 0
 	case consensus.Built:
-		e.onBuilt(event)
+		if t := e.turn; t != nil && t.building && t.Height == event.Height {
+			t.built = &event
+		}
 	case consensus.Checked:
 		if s := e.slotAt(event.Height); s != nil {
 			s.OnChecked(event)
@@ -132,6 +133,7 @@ func (e *Engine) slotAt(height chain.Height) *consensus.Slot {
 func (e *Engine) onCommitted(block *chain.Certified) {
 	e.strain = max(e.strainAt(block.Certificate.View), 1) - 1
 	e.Head, e.Lock, e.highest = block, nil, nil
+	e.pending = false // the next Backlog says what is left
 	if e.finishing != nil && e.finishing.Height <= e.Height() {
 		e.finishing = nil
 	}

@@ -39,25 +39,25 @@ func (e *Engine) startVotes() *consensus.Tally {
 	return e.starts
 }
 
-// startTurn is G1, and reports whether it entered a turn. A START binds nobody: its
-// sender plays on in the turn that it is in.
-func (e *Engine) startTurn() bool {
+// startTurn is G1. A START binds nobody: its sender plays on in the turn that it is in.
+func (e *Engine) startTurn() {
 	if e.turn != nil && e.turn.Height > e.Height()+1 {
-		return false // the next height has committed elsewhere
+		return // the next height has committed elsewhere
 	}
 	starts := e.startVotes()
 	if _, cast := starts.Own(); !cast {
-		wanted := (e.pending || e.highest != nil) && (e.turn == nil || e.turn.failed)
-		if wanted || e.Committee.WeakQuorum(starts.Voters(crypto.Hash{})) {
+		// New transactions go to the next commander first, so its word counts as
+		// work. It cannot end another's turn, as a weak quorum can.
+		askers := starts.Voters(crypto.Hash{})
+		work := e.pending || e.highest != nil || askers.Has(e.Primary())
+		if (work && (e.turn == nil || e.turn.failed)) || e.Committee.WeakQuorum(askers) {
 			vote := starts.Cast(crypto.Hash{})
 			e.Broadcast((&Message{Prepared: e.highest, Vote: &vote}).Append(nil))
 		}
 	}
-	cert := starts.Certificate()
-	if cert != nil {
+	if cert := starts.Certificate(); cert != nil {
 		e.enter(cert)
 	}
-	return cert != nil
 }
 
 // onStarted takes a START certificate that another validator passed on.
@@ -83,6 +83,11 @@ func (e *Engine) enter(cert *chain.Certificate) {
 	// G4: no commit vote follows a later turn at the same height.
 	if e.turn != nil && e.turn.Height < cert.Height && e.turn.Height == e.Height()+1 {
 		e.finishing = e.turn.Slot
+	}
+	if old := e.finishing; old != nil {
+		// It keeps its votes, and asks anew for the body that the driver now forgets.
+		e.finishing = e.NewSlot(0, old.Height)
+		e.finishing.Prepares, e.finishing.Commits = old.Prepares, old.Commits
 	}
 	e.Started, e.dirty, e.turn = cert, true, nil
 	e.Broadcast(e.standing().Append(nil))

@@ -35,10 +35,11 @@ type turn struct {
 	// cited is the verified certificate that came with the commander's order, or nil.
 	cited *chain.Certificate
 
-	// entered are the peers known to be in this turn; building says that the
-	// commander awaits its proposal.
+	// entered are the peers known to be in this turn. building says that the
+	// commander has asked for a proposal, and built is the answer.
 	entered  chain.Seats
 	building bool
+	built    *consensus.Built
 
 	// closed says that this validator will send no more orders and no prepare vote.
 	// failed says that it no longer expects a block of the turn.
@@ -82,7 +83,7 @@ func (e *Engine) playTurn() {
 
 func (e *Engine) fail(cause, format string, args ...any) {
 	if t := e.turn; !t.failed {
-		t.failed = true
+		t.failed, e.Out.Wake = true, e.now.Mono // to ask for the next
 		e.Note("turn-"+cause, "turn %d, which %s commands with rounds of %v, has failed: %s",
 			t.place.Turn, e.Name(t.commander()), t.run.Delta, fmt.Sprintf(format, args...))
 	}
@@ -93,31 +94,22 @@ func (e *Engine) fail(cause, format string, args ...any) {
 // entry into this turn, and one that is missed may cost a vote.
 func (e *Engine) propose() {
 	t := e.turn
-	if t.building || t.Height != e.Height()+1 {
-		return
-	}
-	if e.failedBefore(t.place.Turn) > 0 && t.entered != e.Others && !e.due(t.began.Mono+t.run.Delta/2) {
-		return
-	}
-	if e.highest == nil {
-		t.building, e.Out.Build = true, &consensus.Build{Height: t.Height, Fresh: true}
-	} else if checked := t.Check(e.highest.Digest); checked != nil && checked.Err == nil {
-		e.Note("lock-carried", "turn %d carries over the block locked at height %d in turn %d", t.place.Turn, t.Height, e.highest.View)
-		e.command(&checked.Ref)
-	}
-}
-
-func (e *Engine) onBuilt(built consensus.Built) {
-	t := e.turn
-	if t == nil || !t.building || t.general != nil || (!built.Empty && built.Height != t.Height) {
-		return
-	}
-	if built.Empty {
+	switch {
+	case t.built != nil && t.built.Empty:
 		e.command(nil)
-		return
+	case t.built != nil:
+		t.OnChecked(consensus.Checked{Ref: t.built.Ref, Time: t.began.Wall})
+		e.command(&t.built.Ref)
+	case t.building || t.Height != e.Height()+1:
+	case e.failedBefore(t.place.Turn) > 0 && t.entered != e.Others && !e.due(t.began.Mono+t.run.Delta/2):
+	case e.highest == nil:
+		t.building, e.Out.Build = true, &consensus.Build{Height: t.Height, Fresh: true}
+	default:
+		if checked := t.Check(e.highest.Digest); checked != nil && checked.Err == nil {
+			e.Note("lock-carried", "turn %d carries over the block locked at height %d in turn %d", t.place.Turn, t.Height, e.highest.View)
+			e.command(&checked.Ref)
+		}
 	}
-	t.OnChecked(consensus.Checked{Ref: built.Ref, Time: t.began.Wall})
-	e.command(&built.Ref)
 }
 
 // command sends round 0: a body and its digest, or the default if body is nil.
