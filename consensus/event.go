@@ -26,7 +26,8 @@ type (
 	// Latency is the round trip within which a quorum can be reached.
 	Latency struct{ RoundTrip time.Duration }
 
-	// Backlog describes the pool. It is sent whenever it has changed.
+	// Backlog describes the pool. It is sent whenever it has changed, and after
+	// each Built and Committed.
 	Backlog struct {
 		// Executable counts the transactions that could commit now, and Unproposed
 		// those of them that no Build has taken.

@@ -64,6 +64,12 @@ func (r *Replica) mustHold(ref consensus.Ref) *chain.Proposal {
 }
 
 func (r *Replica) forgetUndecidedBodies() {
+	// An answer that is still queued would vouch for a body that is gone.
+	r.events = slices.DeleteFunc(r.events, func(event consensus.Event) bool {
+		_, checked := event.(consensus.Checked)
+		_, built := event.(consensus.Built)
+		return checked || built
+	})
 	r.bodies = slices.DeleteFunc(r.bodies, func(b *body) bool {
 		block := r.decided[b.Height]
 		b.awaited = false
@@ -123,7 +129,7 @@ func (r *Replica) build(request consensus.Build) {
 	if request.Fresh {
 		r.pool.Rewind()
 	}
-	r.backlog = pool.Backlog{ExecutableSince: -1} // so that the engine hears again in any case
+	r.repeatBacklog()
 	txs := r.pool.Take(request.Height, r.blockLimit())
 	if len(txs) == 0 {
 		r.tell(consensus.Built{Ref: consensus.Ref{Height: request.Height}, Empty: true})

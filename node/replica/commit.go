@@ -69,6 +69,7 @@ func (r *Replica) commitDecided() bool {
 	}
 	if r.cfg.Ledger.Charter().Epoch == header.Epoch {
 		r.tell(consensus.Committed{Block: block, Full: full})
+		r.repeatBacklog()
 	} else {
 		r.cfg.Logger.Info("a new epoch begins", "epoch", header.Epoch+1, "height", header.Height+1)
 		r.finishRejoin(header)

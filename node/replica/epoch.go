@@ -112,6 +112,9 @@ func (r *Replica) tendEngine() {
 	}
 }
 
+// repeatBacklog has the engine hear of the pool again, whether or not that changes.
+func (r *Replica) repeatBacklog() { r.backlog = pool.Backlog{ExecutableSince: -1} }
+
 func (r *Replica) onConsensus(from crypto.PublicKey, epoch chain.Epoch, m *Consensus) Relay {
 	seat, seated := r.committee.SeatOf(from)
 	if !seated || epoch != r.committee.Epoch() {
