@@ -118,6 +118,8 @@ func TestTheDecidedBodyIsFetchedAndChecked(t *testing.T) {
 func TestALockYieldsOnlyToALaterCertificate(t *testing.T) {
 	s := newScript(t, 4)
 	s.lock(1, "a")
+	s.restart()
+	s.expect("start h1 t2 with a")
 	forged := s.certificate(chain.Prepare, place(1, 2), "c")
 	forged.Digest = digest("b")
 	for i, cited := range []*chain.Certificate{
