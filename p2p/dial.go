@@ -60,8 +60,10 @@ func (r *remote) whileDown(ctx context.Context, longestPause time.Duration, atte
 }
 
 func (r *remote) dial(ctx context.Context) {
-	// A forced dial ignores libp2p's own backoff, which grows to minutes.
-	ctx = network.WithDialPeerTimeout(network.WithForceDirectDial(ctx, "kept peer"), 2*handshakeTimeout)
+	// libp2p's own backoff grows to minutes. A forced dial would ignore it too, but
+	// can panic in a goroutine of the swarm's that outlives Close.
+	r.net.host.Network().(*swarm.Swarm).Backoff().Clear(r.id)
+	ctx = network.WithDialPeerTimeout(ctx, 2*handshakeTimeout)
 	_, err := r.net.host.Network().DialPeer(ctx, r.id)
 	if err != nil && ctx.Err() == nil && r.linked() == nil {
 		if cause := explain(err); cause != nil {
