@@ -48,6 +48,12 @@ func (l *Ledger) publish(next func() tip) {
 	}
 }
 
+// Hold returns v for one more user, who must Release it too.
+func (v *View) Hold() *View {
+	v.holders.Add(1)
+	return v
+}
+
 // Release ends the caller's use of the view.
 func (v *View) Release() {
 	if v.holders.Add(-1) == 0 {

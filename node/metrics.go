@@ -53,6 +53,7 @@ func (m *metrics) watch(n *Node) {
 		{"consensus_syncing", "1 if this node is far behind.", func(s *replica.Status) float64 { return flag[s.Syncing] }},
 		{"consensus_quorum", "1 if this node hears from a quorum.", func(s *replica.Status) float64 { return flag[s.Quorum] }},
 		{"consensus_stalled_seconds", "How long work has waited with nothing committed.", func(s *replica.Status) float64 { return s.Stalled.Seconds() }},
+		{"storage_snapshot_progress", "The part of a snapshot that has arrived.", func(s *replica.Status) float64 { return s.Snapshot }},
 		{"pool_transactions", "Transactions in the pool.", func(s *replica.Status) float64 { return float64(s.Pending) }},
 		{"storage_size_bytes", "The size of the store's files.", func(*replica.Status) float64 { return float64(n.store.Disk.Size()) }},
 		{"storage_free_bytes", "Free room on the store's file system.", func(*replica.Status) float64 { return float64(n.diskUsage().AvailBytes) }},

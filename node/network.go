@@ -18,7 +18,7 @@ const (
 	// A stream's reader waits until the loop has taken a frame of largeFrameBytes or
 	// more, so the inbox holds only small ones in number.
 	largeFrameBytes = 32 << 10
-	// servedBytesPerSecond bounds the blocks that one peer is served. Each request
+	// servedBytesPerSecond bounds the blocks and state that one peer is served. Each request
 	// counts as requestBytes more.
 	servedBytesPerSecond = 64 << 20
 	requestBytes         = 256 << 10
@@ -31,16 +31,17 @@ func route(payload replica.Payload) (p2p.Lane, p2p.Topic) {
 		if payload.Body != nil {
 			return p2p.Bodies, p2p.Fallback
 		}
+		return p2p.Votes, p2p.Fallback
+	case *replica.Beacon, *replica.WantBody:
+		return p2p.Votes, p2p.Fallback
 	case *replica.Body:
 		return p2p.Bodies, p2p.Fallback
 	case *replica.Transactions:
 		return p2p.Bulk, p2p.Transactions
-	case *replica.Blocks, *replica.WantBlocks:
-		return p2p.Bulk, p2p.Blocks
 	case *replica.Accusation:
 		return p2p.Bulk, p2p.Evidence
 	}
-	return p2p.Votes, p2p.Fallback
+	return p2p.Bulk, p2p.Blocks
 }
 
 func (n *Node) transmit(out *replica.Output) {
@@ -84,8 +85,14 @@ func (h *handler) Receive(from crypto.PublicKey, _ p2p.Lane, data []byte) error 
 	if err != nil {
 		return err
 	}
-	if want, ok := message.Payload.(*replica.WantBlocks); ok {
-		return h.serveBlocks(from, want)
+	// Serving runs on the asker's own stream, so a greedy peer slows only itself.
+	if reply := h.replica.Serve(message); reply != nil {
+		<-h.ready
+		answer := reply.Append(nil)
+		h.network.Send(from, p2p.Bulk, answer)
+		if err := h.budgets.of(from).WaitN(h.ctx, len(answer)+requestBytes); err != nil {
+			return err
+		}
 	}
 	if len(data) >= largeFrameBytes {
 		h.deliver(h.ctx, from, message)
@@ -122,16 +129,6 @@ func (h *handler) Gossip(ctx context.Context, author crypto.PublicKey, topic p2p
 		return p2p.Ignore
 	}
 	return verdicts[replica.Verdict(s)]
-}
-
-// serveBlocks runs on the asker's own stream, so a greedy peer slows only itself.
-func (h *handler) serveBlocks(to crypto.PublicKey, want *replica.WantBlocks) error {
-	<-h.ready
-	view := h.store.View()
-	data := replica.ServeBlocks(view, want).Append(nil)
-	view.Release()
-	h.network.Send(to, p2p.Bulk, data)
-	return h.budgets.of(to).WaitN(h.ctx, len(data)+requestBytes)
 }
 
 // budgets meter what each linked peer is served.

@@ -256,6 +256,30 @@ func (p *Pool) Commit(now time.Duration, block *chain.Proposal, results []chain.
 	}
 }
 
+// Reload takes in nonces that have moved without a Commit, as after a snapshot.
+func (p *Pool) Reload(now time.Duration) {
+	var entries []*entry
+	for _, q := range []*queue{&p.executable, &p.early} {
+		for e := q.head; e != nil; e = e.next {
+			entries = append(entries, e)
+		}
+	}
+	var kept []*account
+	for _, e := range entries {
+		a := e.account
+		a.committed, _ = p.nonces.Nonce(a.address)
+		if a.pending = max(a.pending, a.committed); e.tx.Nonce() < a.committed {
+			p.remove(now, e, Outcome{Verdict: NonceUsed, NextNonce: a.committed})
+		} else {
+			kept = append(kept, a)
+		}
+	}
+	for _, a := range kept {
+		p.promote(now, a)
+	}
+	p.Rewind()
+}
+
 // DropLarger refuses the transactions that a lower size limit no longer admits.
 func (p *Pool) DropLarger(now time.Duration, maxBytes int) {
 	for _, q := range []*queue{&p.executable, &p.early} {

@@ -176,6 +176,11 @@ func TestAgainstModel(t *testing.T) {
 				commit(rapid.SliceOfN(anyTx, 1, 4).Draw(t, "txs"))
 				require.Equal(t, p.Backlog().Executable.Txs > 0, len(p.Oldest(everything)) > 0)
 			},
+			"snapshot": func(t *rapid.T) {
+				n[chain.Address{rapid.ByteRange(1, 3).Draw(t, "sender")}] += rapid.Uint64Range(1, 3).Draw(t, "used")
+				p.Reload(0)
+				commit(nil)
+			},
 			"lower the limit": func(*rapid.T) {
 				p.DropLarger(0, chain.MinTxBytes+1)
 				for at, tx := range model {

@@ -4,14 +4,10 @@ import (
 	"time"
 
 	"github.com/tagma-ledger/tagma/consensus"
-	"github.com/tagma-ledger/tagma/ledger"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
 const (
-	// One reply holds at most maxServedBlocks, and ends once it has maxServedBytes.
-	maxServedBlocks = 256
-	maxServedBytes  = 2 << 20
 	// syncingGap is how many blocks behind a node says that it is syncing.
 	syncingGap = 64
 	// shunTimeouts is how long a peer that failed to serve, or lied, is passed over.
@@ -32,20 +28,6 @@ type catchUp struct {
 	flowing bool
 }
 
-// ServeBlocks answers a request from committed data alone, so a node calls it off
-// the replica's thread. The reply is empty if the first block is not held.
-func ServeBlocks(view *ledger.View, want *WantBlocks) *Message {
-	head, reply := view.Head().Header, new(Blocks)
-	for height, bytes := max(want.From, 1), 0; height <= head.Height && bytes < maxServedBytes && len(reply.Blocks) < maxServedBlocks; height++ {
-		block, err := view.Block(height)
-		if err != nil {
-			break
-		}
-		reply.Blocks, bytes = append(reply.Blocks, *block), bytes+block.Proposal.Txs.Size()
-	}
-	return &Message{head.Epoch, head.Height, reply}
-}
-
 // tendCatchUp leaves a short lag to the engine, unless that has stopped committing.
 func (r *Replica) tendCatchUp() {
 	c, height := &r.catchUp, r.height()
@@ -55,9 +37,7 @@ func (r *Replica) tendCatchUp() {
 	if c.source != nil {
 		return
 	}
-	source := r.peers.pick(c.turn, func(p *peer) bool {
-		return p.linked && p.height > height && p.earliest <= height+1 && r.now.Mono >= p.shunnedUntil
-	})
+	source := r.peers.pick(c.turn, r.servesNext)
 	if source == nil {
 		c.behind, c.flowing = false, false
 		return
@@ -71,6 +51,10 @@ func (r *Replica) tendCatchUp() {
 		r.due(c.deadline)
 		r.send(&WantBlocks{c.from}, source.key)
 	}
+}
+
+func (r *Replica) servesNext(p *peer) bool {
+	return p.linked && p.height > r.height() && p.earliest <= r.height()+1 && r.now.Mono >= p.shunnedUntil
 }
 
 func (r *Replica) shun(p *peer) {
@@ -125,6 +109,8 @@ func (r *Replica) onBlocks(p *peer, blocks []chain.Block) Relay {
 	}
 	return relay
 }
+
+func (r *Replica) syncing() bool { return r.snapshot.importer != nil || r.lagsBy(syncingGap) }
 
 // lagsBy reports whether a weak quorum, so some honest validator, is more than gap
 // ahead. A node that does not vote also believes the peer that is bringing it blocks.

@@ -76,6 +76,16 @@ func (r *Replica) beginEpoch(start chain.Height) {
 	}
 }
 
+// syncedEpochStart is the last height before the epoch of the ledger's View.
+func (r *Replica) syncedEpochStart() chain.Height {
+	view := r.cfg.Ledger.View()
+	defer view.Release()
+	if epoch := view.Charter().Epoch; epoch > 0 {
+		return view.Handovers(epoch - 1)[0].Last.Header.Height
+	}
+	return 0
+}
+
 // tell queues an event for the engine, if there is one. settle delivers it.
 func (r *Replica) tell(event consensus.Event) {
 	if r.engine != nil {

@@ -109,7 +109,7 @@ func (r *Replica) offerDeferred() {
 func (r *Replica) admit(s *pool.Submission, from *peer) {
 	in, local := &r.intake, from == nil
 	id, maxBytes := chain.IDOf(r.cfg.Genesis), int(r.committee.Charter.Limits.TxBytes)
-	syncing := local && r.lagsBy(syncingGap)
+	syncing := local && r.syncing()
 	job := &Job{submission: s, from: from, Txs: make(chain.Txs, 0, len(s.Txs)), positions: make([]int, 0, len(s.Txs))}
 	full := !local && r.now.Mono < from.distrustedUntil
 	for i, tx := range s.Txs {

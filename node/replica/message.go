@@ -17,7 +17,7 @@ type Message struct {
 	Payload Payload
 }
 
-// Payload is a pointer to one of the types below.
+// Payload is a pointer to one of the types below, or of those in transfer.go.
 type Payload interface {
 	codec.Appender
 	Read(r *codec.Reader)
@@ -35,6 +35,12 @@ const (
 	wantBlocksKind
 	blocksKind
 	accusationKind
+	wantSnapshotKind
+	snapshotKind
+	wantChunkKind
+	chunkKind
+	wantHistoryKind
+	historyKind
 )
 
 // maxEngineBytes bounds an engine's message, apart from its body.
@@ -71,7 +77,7 @@ type (
 	// Body answers WantBody.
 	Body struct{ *chain.Proposal }
 
-	// WantBlocks asks for committed blocks. ServeBlocks answers it.
+	// WantBlocks asks for committed blocks.
 	WantBlocks struct{ From chain.Height }
 
 	// Blocks are consecutive committed blocks.
@@ -108,6 +114,18 @@ func newPayload(kind payloadKind) Payload {
 		return new(Blocks)
 	case accusationKind:
 		return new(Accusation)
+	case wantSnapshotKind:
+		return new(WantSnapshot)
+	case snapshotKind:
+		return new(Snapshot)
+	case wantChunkKind:
+		return new(WantChunk)
+	case chunkKind:
+		return new(Chunk)
+	case wantHistoryKind:
+		return new(WantHistory)
+	case historyKind:
+		return new(History)
 	}
 	return nil
 }
@@ -185,8 +203,4 @@ func (w *WantBlocks) Read(r *codec.Reader) { w.From = chain.Height(r.U64()) }
 func (b *Blocks) Append(dst []byte) []byte { return codec.AppendList(dst, b.Blocks) }
 
 // Read decodes what Append wrote.
-func (b *Blocks) Read(r *codec.Reader) {
-	if b.Blocks = codec.ReadList[chain.Block](r, chain.MinCertifiedBytes); len(b.Blocks) > maxServedBlocks {
-		r.Fail(fmt.Errorf("a reply has %d blocks, and the most is %d", len(b.Blocks), maxServedBlocks))
-	}
-}
+func (b *Blocks) Read(r *codec.Reader) { b.Blocks = readBlocks[chain.Block](r) }

@@ -29,10 +29,10 @@ type peer struct {
 	reaches          chain.Seats // the validators that it is linked to or hears from
 
 	// What it may still ask of this node.
-	asked                         []consensus.Ref
-	servedBytes                   int
-	servedUntil, accuseAt         time.Duration
-	shunnedUntil, distrustedUntil time.Duration
+	asked                             []consensus.Ref
+	servedBytes                       int
+	servedUntil, accuseAt, snapshotAt time.Duration
+	shunnedUntil, distrustedUntil     time.Duration
 }
 
 // peers is in order of first contact, so that walking it is deterministic.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"time"
@@ -23,6 +24,8 @@ type Config struct {
 	// Timeout is the base timeout, T. Every timer of the replica is a multiple of it.
 	Timeout time.Duration
 	Pool    pool.Limits
+	// SnapshotGap is the lag, in blocks, past which it fetches a snapshot. 0 is DefaultSnapshotGap.
+	SnapshotGap chain.Height
 	// Random makes each REJOIN fresh.
 	Random io.Reader
 	Logger *slog.Logger
@@ -45,6 +48,10 @@ type Replica struct {
 	intake  intake
 	catchUp catchUp
 	rejoin  rejoin
+
+	snapshot snapshot
+	history  history
+	pins     pins
 
 	roundTrip time.Duration
 	beaconAt  time.Duration
@@ -76,15 +83,13 @@ type Send struct {
 
 // New starts a replica on an open ledger. Flush is to be called next.
 func New(cfg Config, now consensus.Now) (*Replica, error) {
+	cfg.SnapshotGap = cmp.Or(cfg.SnapshotGap, DefaultSnapshotGap)
 	r := &Replica{cfg: cfg, self: cfg.NodeKey.Public(), now: now, pool: pool.New(cfg.Pool, cfg.Ledger),
 		committedAt: now.Mono, fullAt: now.Mono}
-	view := cfg.Ledger.View()
-	defer view.Release()
-	var start chain.Height
-	if epoch := cfg.Ledger.Charter().Epoch; epoch > 0 {
-		start = view.Handovers(epoch - 1)[0].Last.Header.Height
+	r.beginEpoch(r.syncedEpochStart())
+	if importer, err := cfg.Ledger.ResumeImport(); !r.fail(err) && importer != nil {
+		r.beginImport(importer)
 	}
-	r.beginEpoch(start)
 	return r, r.err
 }
 
@@ -109,7 +114,7 @@ const (
 )
 
 // Receive takes a message from an authenticated peer, by stream or by gossip.
-// WantBlocks goes to ServeBlocks instead, and gossiped Transactions to Offer.
+// Gossiped Transactions go to Offer instead.
 func (r *Replica) Receive(now consensus.Now, from crypto.PublicKey, m *Message) Relay {
 	r.now = now
 	if r.err != nil || from == r.self {
@@ -133,6 +138,14 @@ func (r *Replica) Receive(now consensus.Now, from crypto.PublicKey, m *Message) 
 		return r.onBlocks(p, payload.Blocks)
 	case *Accusation:
 		return r.onAccusation(p, payload.Evidence)
+	case *WantSnapshot:
+		r.onWantSnapshot(p, m.Epoch)
+	case *Snapshot:
+		r.onSnapshot(p, payload)
+	case *WantChunk:
+		r.onWantChunk(payload)
+	case *Chunk:
+		r.onChunk(p, payload)
 	}
 	return Drop
 }
@@ -147,7 +160,10 @@ func (r *Replica) Flush(now consensus.Now) (Output, error) {
 		r.tendEngine()
 		r.tendRelay()
 		r.tendBodies()
-		r.tendCatchUp()
+		if !r.tendSnapshot() {
+			r.tendCatchUp()
+			r.tendHistory()
+		}
 		r.tendBeacons()
 	}
 	if r.err == nil {
@@ -158,6 +174,7 @@ func (r *Replica) Flush(now consensus.Now) (Output, error) {
 	if r.err != nil {
 		return Output{}, r.err
 	}
+	r.tendPins()
 	out := r.out
 	r.out = Output{}
 	out.Answers = r.pool.Answered()

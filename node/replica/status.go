@@ -15,7 +15,9 @@ type Status struct {
 	View    chain.View
 	Primary string
 	Syncing bool
-	Voting  bool
+	// Snapshot is the part of a snapshot that has arrived, or 0 if none is being fetched.
+	Snapshot float64
+	Voting   bool
 	// NotVoting says why Voting is false, and what to do about it.
 	NotVoting string
 	Pending   int
@@ -40,7 +42,7 @@ type PeerStatus struct {
 
 // Status describes the replica as of its last input.
 func (r *Replica) Status() Status {
-	s := Status{Height: r.height(), Epoch: r.committee.Epoch(), View: r.view, Syncing: r.lagsBy(syncingGap),
+	s := Status{Height: r.height(), Epoch: r.committee.Epoch(), View: r.view, Syncing: r.syncing(),
 		Voting: r.engine != nil, NotVoting: r.notVoting, Pending: r.pool.Len()}
 	if m := r.committee.Charter.MemberAt(r.self); m != nil {
 		s.Name = m.Name
@@ -51,6 +53,9 @@ func (r *Replica) Status() Status {
 		primary = r.engine.Primary()
 	}
 	s.Primary, s.Quorum = r.committee.Validators[primary].Name, r.committee.Quorum(voters)
+	if r.snapshot.importer != nil {
+		s.Snapshot = r.snapshot.importer.Progress()
+	}
 	if b := r.pool.Backlog(); b.Executable.Txs > 0 {
 		s.Stalled = r.now.Mono - max(b.ExecutableSince, r.committedAt)
 	}
