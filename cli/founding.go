@@ -119,6 +119,7 @@ order, gets the same hash.`,
 	}
 	name := cmd.Flags().String("name", "", "the network's `name`")
 	out := cmd.Flags().StringP("out", "o", home.GenesisFile, "the `file` to write")
+	from := cmd.Flags().String("state-from", "", "start from the state in this stopped node's home `folder`, to succeed its chain")
 	opening := newOpeningFlags(cmd)
 	requireFlags(cmd, "name")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -134,6 +135,11 @@ order, gets the same hash.`,
 		slices.SortFunc(genesis.Members, func(a, b chain.Founder) int { return strings.Compare(a.Name, b.Name) })
 		if err := opening.fill(&genesis.Application); err != nil {
 			return err
+		}
+		if *from != "" {
+			if err := p.inheritState(cmd, genesis, *from); err != nil {
+				return err
+			}
 		}
 		if err := founding.Check(genesis, p.app); err != nil {
 			return err

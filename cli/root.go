@@ -83,6 +83,9 @@ func (p *program) root() *cobra.Command {
 		p.genesisCommand(),
 		p.govCommand(),
 		p.runCommand(),
+		p.backupCommand(),
+		p.restoreCommand(),
+		p.recoverCommand(),
 	)
 	section(groupStudy, "Measure and study:",
 		p.loadCommand(),

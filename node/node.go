@@ -113,6 +113,7 @@ func (n *Node) open(application app.Application) (err error) {
 	n.verifier.start(n.ctx, &n.workers)
 	n.workers.Go(n.writeBehind)
 	n.workers.Go(n.measureLinks)
+	n.workers.Go(n.serveCheckpoints)
 	n.workers.Go(func() { n.stop(n.loop()) })
 	status := n.status.Load()
 	n.log.Info("running", "name", status.Name, "genesis", genesis, "height", status.Height, "voting", status.Voting, "rpc", n.RPCURL())
@@ -122,6 +123,20 @@ func (n *Node) open(application app.Application) (err error) {
 func (n *Node) now() consensus.Now {
 	now := time.Now()
 	return consensus.Now{Mono: now.Sub(n.started), Wall: chain.TimeOf(now)}
+}
+
+// repeat calls work at each interval until the node stops.
+func (n *Node) repeat(interval time.Duration, work func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-n.ctx.Done():
+			return
+		case <-ticker.C:
+			work()
+		}
+	}
 }
 
 // Done is closed when the node stops working. Close must still be called.

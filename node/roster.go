@@ -77,14 +77,7 @@ func (n *Node) peers() []endpoint.Peer {
 
 // measureLinks tells the replica the median round trip to the other validators.
 func (n *Node) measureLinks() {
-	ticker := time.NewTicker(n.home.Config.Consensus.Timeout / 2)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-n.ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	n.repeat(n.home.Config.Consensus.Timeout/2, func() {
 		links := n.network.Peers()
 		n.post(func(consensus.Now) {
 			var trips []time.Duration
@@ -97,5 +90,5 @@ func (n *Node) measureLinks() {
 				n.replica.SetRoundTrip(trips[len(trips)/2])
 			}
 		})
-	}
+	})
 }

@@ -39,11 +39,14 @@ type Disk struct {
 	snapshots   map[*pebble.Snapshot]struct{}
 }
 
+// ErrLocked means that another process has the store open.
+var ErrLocked = errors.New("locked: another node is running there")
+
 // Open opens the store in dir, and creates an empty one if there is none.
 func Open(dir string, options Options) (*Disk, error) {
 	d, err := open(dir, options)
 	if errors.Is(err, syscall.EAGAIN) {
-		return nil, fmt.Errorf("the store in %s is locked: another node is running there", dir)
+		return nil, fmt.Errorf("the store in %s is %w", dir, ErrLocked)
 	} else if err != nil {
 		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
 	}
