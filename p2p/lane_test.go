@@ -93,8 +93,9 @@ func TestFrameOverTheReceiversLimitIsRefused(t *testing.T) {
 	awaitMesh(a, b)
 	require.True(t, a.Send(b.key, Votes, []byte("12345")))
 	a.Publish(Blocks, []byte("12345"))
+	// A refused message is not marked as seen, so it may be asked for and refused again.
 	b.await("both refusals", func() bool {
-		return count(b.metrics.lanes[Votes].dropped[tooLarge]) == 1 && count(b.metrics.topics[Blocks].dropped[tooLarge]) == 1
+		return count(b.metrics.lanes[Votes].dropped[tooLarge]) == 1 && count(b.metrics.topics[Blocks].dropped[tooLarge]) > 0
 	})
 	require.Empty(t, b.deliveries())
 }

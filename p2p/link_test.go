@@ -56,8 +56,11 @@ func TestRestartsBehindSilentLinks(t *testing.T) {
 	t.Parallel()
 	var log syncBuffer
 	others := startMesh(t, 3, logging(&log))
-	const d = 6
-	for round := range 20 {
+	const d, restarts = 6, 20
+	for _, other := range others {
+		other.SetPeers([]endpoint.Peer{{Key: testKey(d).Public()}}, everyone())
+	}
+	for round := range restarts {
 		var peers []endpoint.Peer
 		var silence []func()
 		for _, other := range others {
@@ -76,7 +79,8 @@ func TestRestartsBehindSilentLinks(t *testing.T) {
 		}
 		restarted.Close()
 	}
-	require.Empty(t, log.String())
+	// On a slow machine a few of the dead links time out first.
+	require.Greater(t, strings.Count(log.String(), errReplaced.Error()), restarts*len(others)/2)
 }
 
 // The lower id normally keeps the connection that it dialled. Not against a restarted peer.

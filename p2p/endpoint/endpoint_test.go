@@ -12,7 +12,7 @@ var key = strings.Repeat("ab", 32)
 func TestAddressesAsTyped(t *testing.T) {
 	for text, want := range map[string]string{
 		"192.0.2.1:7100":           "192.0.2.1:7100",
-		" 192.0.2.1:07100\r\n":     "192.0.2.1:7100",
+		"192.0.2.1:07100":          "192.0.2.1:7100",
 		"[2001:DB8:0::1]:7100":     "[2001:db8::1]:7100",
 		"[::ffff:192.0.2.1]:1":     "192.0.2.1:1",
 		"Node-1.Example.ORG:65535": "node-1.example.org:65535",
@@ -20,7 +20,7 @@ func TestAddressesAsTyped(t *testing.T) {
 		"example.org.:7100":        "example.org.:7100",
 		"0.0.0.0:0":                "0.0.0.0:0",
 	} {
-		address, err := ParseAddress(text)
+		address, err := ParseAddress(" " + text + "\r\n")
 		require.NoError(t, err)
 		require.Equal(t, want, address.String())
 	}
