@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -58,7 +59,11 @@ func (t *testbed) once(ctx context.Context, j *job) (load.Report, error) {
 	const slowest = 500 // transactions a second, for a job that has a count
 	ctx, cancel := context.WithTimeout(ctx, j.Duration+time.Duration(j.Count/slowest)*time.Second+patience)
 	defer cancel()
-	report, err := j.Run(ctx)
+	var report load.Report
+	err := alongside(ctx, t.watch, func(ctx context.Context) (err error) {
+		report, err = j.Run(ctx)
+		return err
+	})
 	if err != nil {
 		return report, err
 	}
@@ -70,6 +75,22 @@ func (t *testbed) once(ctx context.Context, j *job) (load.Report, error) {
 		return report, fmt.Errorf("%d transactions committed and %d failed, where a share of %g should fail", report.Committed, report.Failed, j.failing)
 	}
 	return report, nil
+}
+
+// watch returns an error as soon as a live validator exits.
+func (t *testbed) watch(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, v := range t.live() {
+		group.Go(func() error {
+			select {
+			case <-v.process().Done():
+				return errors.Join(errors.New("a validator exited"), v.process().Wait())
+			case <-ctx.Done():
+				return nil
+			}
+		})
+	}
+	return group.Wait()
 }
 
 // warmUp runs a job briefly, which also shows how much to sign ahead.
@@ -235,4 +256,21 @@ func get(ctx context.Context, url string) ([]byte, error) {
 		return nil, fmt.Errorf("%s answered %s", url, response.Status)
 	}
 	return io.ReadAll(response.Body)
+}
+
+// alongside calls background until measure returns and cancels its context.
+func alongside(ctx context.Context, background func(context.Context) error, measure func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	during, stop := context.WithCancel(ctx)
+	group.Go(func() error {
+		if err := background(during); during.Err() == nil {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		defer stop()
+		return measure(ctx)
+	})
+	return group.Wait()
 }

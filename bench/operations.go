@@ -141,8 +141,8 @@ func (t *tagma) audits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.repeat(rateRow("Audit of the whole chain by its certificates"), func() (float64, error) {
-		var audit *client.Audit
+	var audit *client.Audit
+	err = t.repeat(rateRow("Audit of the whole chain by its certificates"), func() (float64, error) {
 		took, err := t.timed(ctx, func(ctx context.Context) (err error) {
 			audit, err = t.network.Nodes[0].Client.Audit(ctx, verifier, nil)
 			return err
@@ -152,15 +152,28 @@ func (t *tagma) audits(ctx context.Context) error {
 		}
 		return float64(audit.Transactions) / took.Seconds(), nil
 	})
+	if err != nil {
+		return err
+	}
+	took, err := t.command(ctx, "verify", "chain", "--execute", "--genesis", t.network.Genesis(), "--rpc", t.network.Nodes[0].Client.URL())
+	if err == nil {
+		t.record(rateRow("Audit of the whole chain by executing it again"), float64(audit.Transactions)/took.Seconds())
+	}
+	return err
+}
+
+// command times one command of the program.
+func (t *tagma) command(ctx context.Context, args ...string) (time.Duration, error) {
+	return t.timed(ctx, func(ctx context.Context) error {
+		_, err := procnet.Binary(t.binary).Run(ctx, args...)
+		return err
+	})
 }
 
 func (t *tagma) backups(ctx context.Context, prefix string) error {
 	target := filepath.Join(string(t.network.Layout), "backup")
 	return t.repeat(secondsRow(prefix+"backup of a running node"), func() (float64, error) {
-		took, err := t.timed(ctx, func(ctx context.Context) error {
-			_, err := procnet.Binary(t.binary).Run(ctx, "backup", "--home", t.network.Home(0), target)
-			return err
-		})
+		took, err := t.command(ctx, "backup", "--home", t.network.Home(0), target)
 		return took.Seconds(), errors.Join(err, os.RemoveAll(target))
 	})
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tagma-ledger/tagma/bench/results"
 	"github.com/tagma-ledger/tagma/client"
@@ -111,23 +110,6 @@ func (t *tagma) restartAll(ctx context.Context) error {
 		}
 	}
 	return t.heal(ctx)
-}
-
-// alongside calls background until measure returns and cancels its context.
-func alongside(ctx context.Context, background func(context.Context) error, measure func(context.Context) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	during, stop := context.WithCancel(ctx)
-	group.Go(func() error {
-		if err := background(during); during.Err() == nil {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
-		defer stop()
-		return measure(ctx)
-	})
-	return group.Wait()
 }
 
 func signaturesChecked(ctx context.Context, c *client.Client) (int, error) {

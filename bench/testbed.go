@@ -87,12 +87,25 @@ func (b *bench) inFolder(ctx context.Context, label string, live func(dir string
 		return
 	}
 	dir, err := os.MkdirTemp(b.scratch, "")
-	if err == nil {
-		err = errors.Join(live(dir), os.RemoveAll(dir))
-	}
 	if err != nil {
 		b.problem(label, err)
+		return
 	}
+	defer os.RemoveAll(dir)
+	if err := live(dir); err != nil {
+		b.problem(label, errors.Join(err, b.keepLogs(dir)))
+	}
+}
+
+// keepLogs copies a failed network's logs, under the number of its problem.
+func (b *bench) keepLogs(dir string) error {
+	logs, err := filepath.Glob(filepath.Join(dir, "*.log"))
+	for _, log := range logs {
+		text, readErr := os.ReadFile(log)
+		name := fmt.Sprintf("problem%d-%s", len(b.results.Problems)+1, filepath.Base(log))
+		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(b.out, name), text, 0o644))
+	}
+	return err
 }
 
 func (b *bench) onComet(ctx context.Context, s shape, setting string, measure measurement) {

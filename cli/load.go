@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -27,7 +29,8 @@ func (p *program) loadCommand() *cobra.Command {
 		Use:   "load",
 		Short: "Send transfers as fast as a network commits them, and show the rate and latency",
 		Long: `Opens empty accounts with an issuer's key, and has them pay one another 0, so no funds
-move. The accounts and the transfers stay in the ledger for good.
+move. The accounts and the transfers stay in the ledger for good. Without --key it
+uses the issuer of the devnet that runs in this folder.
 
 Requests go to each node of --rpc in turn. The figures of each second go to standard
 error, and those of the whole run to standard output.`,
@@ -37,7 +40,7 @@ error, and those of the whole run to standard output.`,
   tagma load --key my.key --accounts 0  # one sender, who need not be an issuer`,
 		Args: arguments(0, 0),
 	}
-	node, key, flags := remoteFlags(cmd), keyFlags(cmd), cmd.Flags()
+	node, key, flags := remoteFlags(cmd), optionalKeyFlags(cmd), cmd.Flags()
 	plan := load.Plan{Interval: time.Second, Progress: func(r load.Report) { note(cmd, "%s", r) }}
 	accounts := flags.Int("accounts", 1000, "how many accounts to open and send from; with 0 the key's own account sends all")
 	flags.IntVar(&plan.Clients, "clients", 48, "requests in flight")
@@ -58,7 +61,11 @@ error, and those of the whole run to standard output.`,
 		if err := plan.Validate(); err != nil {
 			return err
 		}
+		key.path = cmp.Or(key.path, devnetLayout.AccountKey(0))
 		signer, err := key.load(keyfile.Account)
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w; name a key with --key, or run this in the folder where `tagma devnet` runs", err)
+		}
 		if err != nil {
 			return err
 		}

@@ -70,6 +70,9 @@ func (p *Process) Running() bool {
 	}
 }
 
+// Done is closed when the process has exited.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
 // Wait returns when the process has exited, with an error unless its status was 0.
 func (p *Process) Wait() error {
 	<-p.done
