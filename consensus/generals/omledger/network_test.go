@@ -3,6 +3,7 @@ package omledger_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"syscall"
 	"testing"
 	"time"
 
@@ -133,6 +134,7 @@ func BenchmarkBlock(b *testing.B) {
 		}{{"om-without-BLS", omledger.New, false}, {"om", omledger.New, true}, {"pbft", pbft.New, true}} {
 			b.Run(fmt.Sprintf("n=%d/%s", n, c.name), func(b *testing.B) {
 				keys := chaintest.New(chaintest.Options{Powers: chaintest.Equal(n), RealBLS: c.bls})
+				began := processorTime(b)
 				for b.Loop() {
 					var actors []drill.Actor
 					all := validators(b, c.factory, keys, blocks)
@@ -143,8 +145,14 @@ func BenchmarkBlock(b *testing.B) {
 					require.NoError(b, err)
 					require.Len(b, all[0].Committed, blocks)
 				}
-				b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N*blocks), "ms/block")
+				b.ReportMetric((processorTime(b)-began).Seconds()*1000/float64(b.N*blocks), "cpu-ms/block")
 			})
 		}
 	}
+}
+
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
