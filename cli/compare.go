@@ -21,7 +21,7 @@ func (p *program) compareCommand() *cobra.Command {
 	options, flags := compare.DefaultOptions(), cmd.Flags()
 	flags.IntSliceVar(&options.Sizes, "nodes", options.Sizes, "the network `sizes`")
 	flags.DurationVar(&options.Latency, "latency", options.Latency, "the one-way delay of a link")
-	flags.IntVar(&options.Runs, "runs", options.Runs, "how often each row is timed; the shortest counts")
+	flags.IntVar(&options.Runs, "runs", options.Runs, "how often each row is timed; the median counts")
 	chart := flags.String("chart", "", "draw a chart into a `file` named *.svg or *.png")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *chart != "" {

@@ -6,7 +6,9 @@ package compare
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tagma-ledger/tagma/consensus/generals"
@@ -101,8 +103,7 @@ type Options struct {
 	Sizes []int
 	// Latency is the one-way delay of every link.
 	Latency time.Duration
-	// Runs is how often each row is timed. The shortest counts, since other work on
-	// the machine only ever adds.
+	// Runs is how often each row is timed. The median counts.
 	Runs int
 }
 
@@ -114,6 +115,8 @@ func DefaultOptions() Options {
 func (o Options) validate() error {
 	const maxRuns = 100
 	switch {
+	case len(o.Sizes) == 0:
+		return errors.New("no size is given")
 	case o.Latency <= 0 || o.Latency > delta/4:
 		return fmt.Errorf("the latency is above zero and at most %v, to fit a round of %v; not %v", delta/4, delta, o.Latency)
 	case o.Runs < 1 || o.Runs > maxRuns:
@@ -182,15 +185,16 @@ func (r *Row) measure(ctx context.Context, o Options) error {
 		r.Formula = r.formula()
 	}
 	network.ChargeWork = true
-	for run := range o.Runs {
+	times := make([]time.Duration, o.Runs)
+	for i := range times {
 		timed, err := play(ctx, network)
 		if err != nil {
 			return err
 		}
-		if took := milliseconds(timed.elapsed); run == 0 || took < r.Milliseconds {
-			r.Milliseconds = took
-		}
+		times[i] = timed.elapsed
 	}
+	slices.Sort(times)
+	r.Milliseconds = milliseconds(times[len(times)/2])
 	return nil
 }
 

@@ -15,7 +15,7 @@ func TestHealthyCountsMatchTheFormulas(t *testing.T) {
 	for _, n := range DefaultOptions().Sizes {
 		for _, protocol := range protocols {
 			row := Row{Scenario: Healthy, N: n, M: (n - 1) / 3, Protocol: protocol}
-			err := row.measure(t.Context(), Options{Latency: time.Millisecond})
+			err := row.measure(t.Context(), Options{Latency: time.Millisecond, Runs: 1})
 			if protocol == OMLedger && n == 13 {
 				require.ErrorContains(t, err, "108,384")
 				continue
