@@ -90,7 +90,7 @@ func (e *Engine) Step(now consensus.Now, event consensus.Event) consensus.Output
 	e.repeat()
 
 	if e.dirty {
-		e.dirty, e.Out.Record = false, e.record.Append(nil)
+		e.dirty, e.Out.Record = false, e.encodeRecord()
 	}
 	return e.TakeOutput()
 }

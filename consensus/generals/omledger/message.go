@@ -36,8 +36,8 @@ type record struct {
 	Lock *chain.Certificate
 }
 
-func (r *record) Append(dst []byte) []byte {
-	return codec.AppendOptional(codec.AppendOptional(dst, r.Started), r.Lock)
+func (r *record) encodeRecord() []byte {
+	return codec.AppendOptional(codec.AppendOptional(nil, r.Started), r.Lock)
 }
 
 func (r *record) Read(in *codec.Reader) {
