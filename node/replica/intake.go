@@ -60,7 +60,7 @@ func (r *Replica) Abandon(s *pool.Submission) { r.pool.StopWaiting(s) }
 // in Answers, and Verdict then says whether to pass it on.
 func (r *Replica) Offer(now consensus.Now, from crypto.PublicKey, height chain.Height, s *pool.Submission) {
 	r.now = now
-	r.offer(r.peers.get(from), height, s)
+	r.offer(r.author(from), height, s)
 }
 
 // Verdict judges an answered submission that came by gossip.

@@ -54,6 +54,19 @@ func (ps *peers) get(key crypto.PublicKey) *peer {
 	return p
 }
 
+// author finds the peer that wrote a message. Anyone who is connected can gossip
+// under keys that it makes up, so those get no entry of their own.
+func (r *Replica) author(key crypto.PublicKey) *peer {
+	if p := r.peers.find(key); p != nil {
+		return p
+	}
+	if r.committee.Charter.MemberAt(key) != nil {
+		return r.peers.get(key)
+	}
+	r.stranger.key = key
+	return &r.stranger
+}
+
 func (ps peers) linked(key crypto.PublicKey) bool {
 	p := ps.find(key)
 	return p != nil && p.linked

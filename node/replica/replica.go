@@ -43,11 +43,13 @@ type Replica struct {
 	err error
 
 	epoch
-	pool    *pool.Pool
-	peers   peers
-	intake  intake
-	catchUp catchUp
-	rejoin  rejoin
+	pool  *pool.Pool
+	peers peers
+	// stranger stands for every author of gossip that is neither member nor peer.
+	stranger peer
+	intake   intake
+	catchUp  catchUp
+	rejoin   rejoin
 
 	snapshot snapshot
 	history  history
@@ -120,7 +122,7 @@ func (r *Replica) Receive(now consensus.Now, from crypto.PublicKey, m *Message) 
 	if r.err != nil || from == r.self {
 		return Drop
 	}
-	p := r.peers.get(from)
+	p := r.author(from)
 	p.height, p.heardAt, p.heard = m.Height, now.Mono, true
 	switch payload := m.Payload.(type) {
 	case *Consensus:
