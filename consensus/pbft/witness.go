@@ -76,21 +76,24 @@ func (e *Engine) audit(cert *chain.Certificate) {
 }
 
 // unrecorded reports whether the record would hold a vote for st, and does not.
-// Votes of earlier views and committed heights are rightly gone, so replaying them
-// shows nothing.
+// Votes for committed heights, and prepares of earlier views, are rightly gone, so
+// replaying them shows nothing. A commit vote leaves a lock, which outlives its view.
 func (e *Engine) unrecorded(st chain.Statement) bool {
-	if st.Epoch != e.Committee.Epoch() || st.Height <= e.Height() || st.View < e.view {
+	if st.Epoch != e.Committee.Epoch() || st.Height <= e.Height() {
 		return false
 	}
 	switch st.Kind {
 	case chain.Prepare:
+		if st.View < e.view {
+			return false
+		}
 		if s := e.slots[st.Height]; s != nil {
 			own, voted := s.Prepares.Own()
 			return !voted || own.Statement != st
 		}
 		return true
 	case chain.Commit:
-		return e.lock == nil || e.lock.View != st.View || e.lock.Height != st.Height
+		return e.lock == nil || e.lock.View < st.View || e.lock.Height != st.Height
 	}
 	return false
 }

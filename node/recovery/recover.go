@@ -7,6 +7,7 @@ import (
 	"github.com/tagma-ledger/tagma/ledger/chain"
 	"github.com/tagma-ledger/tagma/node"
 	"github.com/tagma-ledger/tagma/node/home"
+	"github.com/tagma-ledger/tagma/node/replica"
 )
 
 // Risk is what an operator must accept before Recover.
@@ -31,7 +32,7 @@ func Recover(h *home.Home, application app.Application, confirm func(head *chain
 	if err := confirm(&store.Head().Header); err != nil {
 		return err
 	}
-	store.SetVoteRecord(store.Charter().Epoch, nil)
+	store.SetVoteRecord(store.Charter().Epoch, []byte(replica.RecoveredRecord))
 	return store.Sync()
 }
 

@@ -19,6 +19,8 @@ type epoch struct {
 	engine    consensus.Engine
 	notVoting string
 	view      chain.View // the engine's, or else the feeder's
+	// recovered says that an operator has let it vote although it forgot its votes.
+	recovered bool
 	wakeAt    time.Duration
 	events    []consensus.Event // not yet given to the engine
 	backlog   pool.Backlog      // as the engine last heard of it
@@ -56,7 +58,8 @@ func (r *Replica) beginEpoch(start chain.Height) {
 	case recordEpoch > charter.Epoch:
 		r.notVoting = fmt.Sprintf("its vote record is from epoch %d, which it has yet to reach", recordEpoch)
 	default:
-		if recordEpoch < charter.Epoch {
+		r.recovered = string(record) == RecoveredRecord && recordEpoch == charter.Epoch
+		if recordEpoch < charter.Epoch || string(record) == RecoveredRecord {
 			record = nil // it has promised nothing in this epoch
 		}
 		engine, err := r.cfg.Engine(consensus.Config{Committee: r.committee, Seat: seat, Signer: r.cfg.Signer,
@@ -140,7 +143,7 @@ func (r *Replica) onConsensus(from crypto.PublicKey, epoch chain.Epoch, m *Conse
 // step runs the engine once and does what it asks. attached came with the event.
 func (r *Replica) step(event consensus.Event, attached *chain.Proposal) {
 	out := r.engine.Step(r.now, event)
-	if out.Unrecorded != nil {
+	if out.Unrecorded != nil && !r.recovered {
 		r.silence(*out.Unrecorded)
 		return
 	}

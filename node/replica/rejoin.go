@@ -13,6 +13,10 @@ import (
 // rejoinTimeouts is the pause before a REJOIN that was refused or failed is tried again.
 const rejoinTimeouts = 2
 
+// RecoveredRecord is the vote record that `tagma recover` writes. No engine's record
+// equals it. It counts as empty, and meeting a forgotten vote then silences nobody.
+const RecoveredRecord = "recovered"
+
 const silencedReason = "it met a vote of its own that it never recorded, so its data is an old copy or its key runs twice: " +
 	"make sure that no other node has this key, then restart it, and it rejoins"
 
