@@ -66,8 +66,14 @@ type Draft struct {
 	Payload    []byte
 }
 
+// TxSigner is the key of a sender, as a rule a crypto.PrivateKey.
+type TxSigner interface {
+	Public() Address
+	Sign(message []byte) crypto.Signature
+}
+
 // Sign makes the transaction that key sends.
-func (d Draft) Sign(key crypto.PrivateKey) Tx {
+func (d Draft) Sign(key TxSigner) Tx {
 	sender, id := key.Public(), IDOf(d.Genesis)
 	buf := make([]byte, 0, crypto.HashSize+MinTxBytes+len(d.Payload))
 	buf = append(append(buf, d.Genesis[:]...), txVersion)
