@@ -89,6 +89,7 @@ func (p *program) root() *cobra.Command {
 	)
 	section(groupStudy, "Measure and study:",
 		p.loadCommand(),
+		p.simCommand(),
 		p.generalsCommand(),
 		p.compareCommand(),
 	)
