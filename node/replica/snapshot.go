@@ -88,7 +88,9 @@ func (r *Replica) onSnapshot(p *peer, offered *Snapshot) {
 // chooseOffer begins to import the state that the most peers hold.
 func (r *Replica) chooseOffer() {
 	s := &r.snapshot
-	offers, least := s.offers, r.height()+1
+	// Never the state after the next block. Its certificate may be a traitor's alone,
+	// and if all who voted for it jumped past it, no honest node would have the block.
+	offers, least := s.offers, r.height()+2
 	s.polling, s.offers, s.pollAt = false, nil, r.now.Mono+r.cfg.Timeout
 	if !r.strandedByPruning() {
 		least += r.cfg.SnapshotGap / 2
