@@ -61,11 +61,12 @@ func TestTooManyTraitorsFork(t *testing.T) {
 	w := newWorld(newDice(1), healthy(4), nil)
 	v := w.try(func() {
 		w.conspire(&plot{tricks: []*trick{equivocates}}, w.nodes[0], w.nodes[1])
+		w.nodes[0].traitor.plot.camps = 0b0100
 		w.cut(w.nodes[2:3], w.nodes[3:4])
 		w.startAll()
 		w.busy = true
 		w.setLoad(T / 10)
-		w.run(200 * T)
+		w.run(T)
 	})
 	require.NotNil(t, v)
 	require.Equal(t, "agreement", v.Check, v.Detail)

@@ -49,7 +49,7 @@ var equivocates = &trick{
 	send: func(t *traitor, f *frame) {
 		if f.body != nil && t.favours(f.to) {
 			t.propose(f, otherThan(f.body))
-		} else if kindOfPBFT(f.engine) == commits {
+		} else if f.body == nil && kindOfPBFT(f.engine)&(prepares|commits) != 0 {
 			f.copies = 0
 		}
 	},
