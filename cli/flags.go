@@ -67,6 +67,7 @@ func remoteFlags(cmd *cobra.Command) *remote {
 	fromEnv(cmd, "rpc", "TAGMA_RPC")
 	fromEnv(cmd, "token", "TAGMA_TOKEN")
 	fromEnv(cmd, "ca", "TAGMA_CA")
+	fromEnv(cmd, "timeout", "TAGMA_TIMEOUT")
 	return r
 }
 
