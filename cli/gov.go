@@ -18,11 +18,11 @@ func (p *program) govCommand() *cobra.Command {
 		p.proposeCommand(),
 		p.approveCommand(),
 		p.withdrawCommand(),
-		lister(p, &cobra.Command{Use: "list", Short: "List the open and the recent proposals", Args: arguments(0, 0)}, writeProposalLine,
+		lister(p, &cobra.Command{Use: "list", Short: "List the open and the recent proposals", Example: "  tagma gov list", Args: arguments(0, 0)}, writeProposalLine,
 			func(ctx context.Context, c *client.Client, _ []string, list client.List) (*client.Page[client.Proposal], error) {
 				return c.ListProposals(ctx, list)
 			}),
-		reader(p, &cobra.Command{Use: "show NUMBER", Short: "Show a proposal and who has approved it", Args: arguments(1, 1)}, false, writeProposal,
+		reader(p, &cobra.Command{Use: "show NUMBER", Short: "Show a proposal and who has approved it", Example: "  tagma gov show 3", Args: arguments(1, 1)}, false, writeProposal,
 			func(ctx context.Context, c *client.Client, args []string) (*client.Proposal, error) {
 				return fetchProposal(ctx, c, args[0])
 			}),

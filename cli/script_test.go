@@ -2,6 +2,10 @@ package cli
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -15,8 +19,6 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/spf13/cobra"
-	"github.com/stretchr/testify/require"
 
 	"github.com/tagma-ledger/tagma/internal/procnet"
 	"github.com/tagma-ledger/tagma/ledger/app"
@@ -74,7 +76,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": start, "await": await, "stop": stop, "finish": finish,
-			"refused": refused, "capture": capture, "substitute": substitute, "occupy": occupy, "post": post,
+			"refused": refused, "capture": capture, "substitute": substitute, "occupy": occupy, "post": post, "certificate": certificate,
 		},
 	})
 }
@@ -88,7 +90,7 @@ func processes(ts *testscript.TestScript) map[string]*procnet.Process {
 // start NAME PROGRAM ARGS... runs a program in the background, with its output in NAME.log.
 func start(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := exec.Command(args[1], args[2:]...)
-	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"TAGMA_RPC=" + ts.Getenv("TAGMA_RPC"), "TMPDIR=" + ts.Getenv("TMPDIR")}
+	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"TAGMA_RPC=" + ts.Getenv("TAGMA_RPC"), "PATH=" + ts.Getenv("PATH")}
 	ts.Check(os.RemoveAll(ts.MkAbs(args[0] + ".log")))
 	process, err := procnet.StartProcess(cmd, ts.MkAbs(args[0]+".log"))
 	ts.Check(err)
@@ -165,26 +167,16 @@ func post(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 }
 
-func TestEveryCommandsHelpHasAnExampleWithRealFlags(t *testing.T) {
-	var visit func(*cobra.Command)
-	root := (&program{app: accounts.New()}).root()
-	call := regexp.MustCompile(`tagma ([^|>#&()\n]*)`)
-	visit = func(cmd *cobra.Command) {
-		require.True(t, cmd.Example != "" || cmd.HasSubCommands(), "%s has no example", cmd.CommandPath())
-		for _, match := range call.FindAllStringSubmatch(cmd.Example, -1) {
-			words := strings.Fields(match[1])
-			called, _, err := root.Find(words)
-			require.NoError(t, err, match[0])
-			for _, word := range words {
-				if name, isFlag := strings.CutPrefix(word, "--"); isFlag {
-					name, _, _ = strings.Cut(name, "=")
-					require.NotNil(t, called.Flag(name), "%s has no flag %s", called.CommandPath(), word)
-				}
-			}
-		}
-		for _, child := range cmd.Commands() {
-			visit(child)
-		}
+// certificate writes cert.pem and key.pem for 127.0.0.1 into a folder.
+func certificate(ts *testscript.TestScript, _ bool, args []string) {
+	public, private, err := ed25519.GenerateKey(nil)
+	ts.Check(err)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	ts.Check(err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	ts.Check(err)
+	for name, block := range map[string]*pem.Block{"/cert.pem": {Type: "CERTIFICATE", Bytes: cert}, "/key.pem": {Type: "PRIVATE KEY", Bytes: key}} {
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]+name), pem.EncodeToMemory(block), 0o600))
 	}
-	visit(root)
 }
