@@ -179,7 +179,7 @@ func TestARowWhoseNonceWasTakenIsSignedAnewOnlyIfTheNodeWouldKnow(t *testing.T) 
 	results, err := b.through(file, func(w http.ResponseWriter, _ []byte, forward func(http.ResponseWriter), _ func()) {
 		answer := httptest.NewRecorder()
 		forward(answer)
-		w.Write(bytes.ReplaceAll(answer.Body.Bytes(), []byte(`"nextNonce"`), []byte(`"earliestHeight":9,"nextNonce"`)))
+		_, _ = w.Write(bytes.ReplaceAll(answer.Body.Bytes(), []byte(`"nextNonce"`), []byte(`"earliestHeight":9,"nextNonce"`)))
 	})
 	require.ErrorIs(t, err, client.ErrNonceUsed)
 	require.Equal(t, Unsettled, results[0].Status)

@@ -41,6 +41,7 @@ type Devnet struct {
 	nodes    []*node.Node
 	watchers sync.WaitGroup
 	stopped  context.Context
+	stop     context.CancelCauseFunc
 }
 
 // Start runs every node, and returns once each is linked to all the others and has caught up.
@@ -49,23 +50,22 @@ func Start(ctx context.Context, options Options) (*Devnet, error) {
 	if err != nil {
 		return nil, err
 	}
-	stopped, stop := context.WithCancelCause(context.Background())
-	d := &Devnet{Genesis: homes[0].Genesis, stopped: stopped}
+	d := &Devnet{Genesis: homes[0].Genesis}
+	d.stopped, d.stop = context.WithCancelCause(context.Background())
 	for _, h := range homes {
 		name := filepath.Base(h.Dir)
 		n, err := node.Start(node.Options{Home: h, App: options.App, Logger: options.Logger.With("node", name)})
 		if err != nil {
-			stop(nil)
 			return nil, errors.Join(fmt.Errorf("%s: %w", name, err), d.Close())
 		}
 		d.nodes, d.URLs = append(d.nodes, n), append(d.URLs, n.RPCURL())
 		d.watchers.Go(func() {
 			<-n.Done()
-			stop(fmt.Errorf("%s stopped: %w", name, cmp.Or(n.Err(), context.Canceled)))
+			d.stop(fmt.Errorf("%s stopped: %w", name, cmp.Or(n.Err(), context.Canceled)))
 		})
 	}
 	for _, url := range d.URLs {
-		if err := d.awaitLinks(ctx, url); err != nil {
+		if err := d.awaitLinks(ctx, url, homes); err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
 	}
@@ -96,8 +96,9 @@ func (o *Options) load() ([]*home.Home, error) {
 	return homes, nil
 }
 
-// awaitLinks waits until a node has all its links and has caught up.
-func (d *Devnet) awaitLinks(ctx context.Context, url string) error {
+// awaitLinks waits until a node has caught up, and is linked to every other that
+// governance has not removed.
+func (d *Devnet) awaitLinks(ctx context.Context, url string, homes []*home.Home) error {
 	c, err := client.New(url, client.Options{})
 	if err != nil {
 		return err
@@ -108,7 +109,17 @@ func (d *Devnet) awaitLinks(ctx context.Context, url string) error {
 		if err != nil {
 			return cmp.Or(d.Err(), err)
 		}
-		if status.Peers >= len(d.nodes)-1 && !status.Syncing {
+		members, err := c.Members(ctx, client.Latest)
+		if err != nil {
+			return cmp.Or(d.Err(), err)
+		}
+		others := -1
+		for _, h := range homes {
+			if members.MemberAt(h.NodeKey.Public()) != nil {
+				others++
+			}
+		}
+		if removed := status.Name == ""; removed || status.Peers >= others && !status.Syncing {
 			return nil
 		}
 		select {
@@ -116,7 +127,7 @@ func (d *Devnet) awaitLinks(ctx context.Context, url string) error {
 		case <-d.Done():
 			return d.Err()
 		case <-ctx.Done():
-			return fmt.Errorf("%s has %d of its %d peers: %w", status.Name, status.Peers, len(d.nodes)-1, ctx.Err())
+			return fmt.Errorf("%s has %d of its %d peers: %w", status.Name, status.Peers, others, ctx.Err())
 		}
 	}
 }

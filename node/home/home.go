@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tagma-ledger/tagma/crypto"
@@ -15,7 +14,6 @@ import (
 	"github.com/tagma-ledger/tagma/internal/textfile"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 	"github.com/tagma-ledger/tagma/node/founding"
-	"github.com/tagma-ledger/tagma/p2p/endpoint"
 )
 
 // What a home holds, relative to its folder.
@@ -116,26 +114,3 @@ func (r *RPC) resolve(dir string) error {
 
 // DataDir is the folder of the node's store.
 func (h *Home) DataDir() string { return filepath.Join(h.Dir, DataFolder) }
-
-// Peers lists the configured peers, and then the other founders at their addresses
-// in genesis. Addresses that are configured for a key replace those of genesis.
-func (h *Home) Peers() (peers []endpoint.Peer) {
-	add := func(peer endpoint.Peer, merge bool) {
-		switch i := slices.IndexFunc(peers, func(p endpoint.Peer) bool { return p.Key == peer.Key }); {
-		case peer.Key == h.NodeKey.Public():
-		case i < 0:
-			peers = append(peers, peer)
-		case merge || len(peers[i].Addresses) == 0:
-			peers[i].Addresses = slices.Concat(peers[i].Addresses, peer.Addresses)
-		}
-	}
-	for _, peer := range h.Config.P2P.Peers {
-		add(peer, true)
-	}
-	for _, founder := range h.Genesis.Members {
-		if len(founder.Addresses) > 0 {
-			add(endpoint.Peer{Key: founder.NodeKey, Addresses: founder.Addresses}, false)
-		}
-	}
-	return peers
-}

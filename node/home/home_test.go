@@ -94,16 +94,6 @@ func TestLaterOverridesWin(t *testing.T) {
 	require.ErrorContains(t, err, `TAGMA_RPC_LISEN: unknown setting "rpc.lisen"`)
 }
 
-func TestConfiguredAddressesReplaceThoseOfGenesis(t *testing.T) {
-	h := &Home{NodeKey: crypto.NewPrivateKey(crypto.Seed{}), Genesis: new(chain.Genesis)}
-	keys := []crypto.PublicKey{h.NodeKey.Public(), {1}, {2}, {3}}
-	for i, key := range keys {
-		h.Genesis.Members = append(h.Genesis.Members, chain.Founder{Member: chain.Member{NodeKey: key}, Addresses: at(uint16(i))})
-	}
-	h.Config.P2P.Peers = []endpoint.Peer{{Key: keys[0], Addresses: at(10)}, {Key: keys[1], Addresses: at(11)}, {Key: keys[2]}}
-	require.Equal(t, []endpoint.Peer{{Key: keys[1], Addresses: at(11)}, {Key: keys[2], Addresses: at(2)}, {Key: keys[3], Addresses: at(3)}}, h.Peers())
-}
-
 func TestOnlyANewHomeIsAFirstStart(t *testing.T) {
 	dir, plan := t.TempDir(), Plan{Name: "north", Power: 1, AdminKey: crypto.PublicKey{1}, Config: DefaultConfig()}
 	member, err := Create(dir, plan)
