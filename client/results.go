@@ -132,7 +132,7 @@ type Evidence struct {
 	Height chain.Height        `json:"height"`
 	First  crypto.Hash         `json:"firstDigest"`
 	Second crypto.Hash         `json:"secondDigest"`
-	Proof  crypto.Hex          `json:"proof"`
+	Proof  crypto.Hex          `json:"proof,omitempty"`
 }
 
 // Proposal is a governance proposal, with its status by the node's clock.
