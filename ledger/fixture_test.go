@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/tagma-ledger/tagma/ledger/chain/chaintest"
 	"github.com/tagma-ledger/tagma/ledger/disk"
 	"github.com/tagma-ledger/tagma/ledger/disk/memdisk"
+	"github.com/tagma-ledger/tagma/ledger/gov"
 )
 
 // fixture is a ledger with the keys of its chain, and a plain list of what it committed.
@@ -49,7 +51,7 @@ func (f *fixture) open() {
 	var err error
 	f.Ledger, err = ledger.Open(f.disk, f.net.Genesis, f.app, f.options)
 	require.NoError(f.t, err)
-	f.blocks = f.blocks[:f.height()]
+	f.blocks = f.blocks[:min(len(f.blocks), int(f.height()))]
 }
 
 // crash restarts the ledger with the first few of its buffered writes.
@@ -229,3 +231,24 @@ func codes(block *ledger.Executed) (codes []chain.Code) {
 	}
 	return codes
 }
+
+func (f *fixture) govern(member int, action gov.Action) chain.Tx {
+	payload, err := gov.Encode(action)
+	require.NoError(f.t, err)
+	admin := f.net.Members[member].Admin
+	nonce, _ := f.Nonce(admin.Public())
+	return f.net.Sign(admin, chain.GovernanceTx, nonce, payload)
+}
+
+// amend commits two blocks, of which the second passes the changes and ends the epoch.
+func (f *fixture) amend(changes ...gov.Change) {
+	epoch := f.Charter().Epoch
+	outcome, err := gov.ParseOutcome(f.commit(f.govern(0, gov.Propose(time.Hour, changes...))).Results[0].Data)
+	require.NoError(f.t, err)
+	approval := gov.Approve(outcome.Proposal, changes...)
+	f.commit(f.govern(1, approval), f.govern(2, approval))
+	require.Equal(f.t, epoch+1, f.Charter().Epoch)
+}
+
+// changeCharter ends the epoch by adding a follower.
+func (f *fixture) changeCharter() { f.amend(gov.AddMember(f.net.Recruit().Member)) }

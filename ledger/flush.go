@@ -89,17 +89,17 @@ func (l *Ledger) flush() error {
 	if err := l.Err(); err != nil || len(synced.backlog) == 0 && l.retainedFrom(synced.height()) <= next.earliest {
 		return err
 	}
-	var batch disk.Batch
+	batch := &l.behindBatch
 	next.flushed = synced.height()
-	l.prune(&batch, &next)
-	err := writeIndexes(l.disk, &batch, &next, synced.backlog)
+	l.prune(batch, &next)
+	err := writeIndexes(l.disk, batch, &next, synced.backlog)
 	if err == nil {
-		err = synced.tree.Save(l.disk, saved, &batch)
+		err = synced.tree.Save(l.disk, saved, batch)
 	}
 	if err != nil {
 		return l.failure.record(fmt.Errorf("flushing the state and the indexes: %w", err))
 	}
-	return l.moveMark(&batch, next, synced.tree)
+	return l.moveMark(batch, next, synced.tree)
 }
 
 // moveMark writes the batch with the mark that it leads to, and renews the view.

@@ -58,7 +58,8 @@ type Ledger struct {
 	scratch   []byte
 	importer  *Importer
 
-	behind sync.Mutex // held while writing behind: the mark, the state and the indexes
+	behind      sync.Mutex // held while writing behind: the mark, the state and the indexes
+	behindBatch disk.Batch
 
 	mu    sync.Mutex
 	view  *View

@@ -48,7 +48,7 @@ func (b *Batch) Size() int { return len(b.packed) }
 
 // Reset empties the batch. It keeps its memory, unless that is a great deal.
 func (b *Batch) Reset() {
-	const keptBytes = 4 << 20
+	const keptBytes = 8 << 20
 	if b.packed = b.packed[:0]; cap(b.packed) > keptBytes {
 		b.packed = nil
 	}

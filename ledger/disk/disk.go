@@ -41,7 +41,7 @@ const (
 )
 
 // Disk is a store. It is safe for concurrent use. After one failed write, all
-// later ones fail.
+// later ones fail. A key must begin with a byte other than 0.
 type Disk interface {
 	Reader
 	// Write applies all of a batch or, after a crash, none. It does not keep the batch.

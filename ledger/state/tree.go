@@ -59,7 +59,7 @@ type node struct {
 	version  uint64 // of the tree that made the bucket
 }
 
-func (n *node) inner() bool { return n != nil && n.children != [2]*node{} }
+func (n *node) inner() bool { return n != nil && (n.children[0] != nil || n.children[1] != nil) }
 
 func (n *node) digest() crypto.Hash {
 	if n == nil {

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
 // ErrDamaged marks data that was synced and no longer reads back.
@@ -23,9 +21,7 @@ func firstLine(text string) string {
 }
 
 // health remembers the first failure of a store. Pebble reports most failures
-// to its logger or its listener and then carries on, so health is both; and
-// from then on it refuses every change to the files, so that carrying on harms
-// nothing.
+// to its logger or its listener and then carries on, so health is both.
 type health struct {
 	log       *slog.Logger
 	once      sync.Once
@@ -50,12 +46,11 @@ func (h *health) err() error {
 	}
 }
 
-// fence is asked before each file operation.
-func (h *health) fence(op errorfs.Op) error {
-	if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose {
-		return h.err()
+// note fails the store unless err is nil.
+func (h *health) note(err error) {
+	if err != nil {
+		h.fail(describe(err))
 	}
-	return nil
 }
 
 // backgroundError hears of a failed flush or compaction, which Pebble retries
@@ -78,8 +73,8 @@ func (h *health) Errorf(format string, args ...any) {
 	}
 }
 
-// Fatalf is how Pebble reports a failed log write. When it returns, the commit
-// reports success, so Disk.Write asks health afterwards.
+// Fatalf is how Pebble reports a failed commit or manifest. When it returns, a
+// commit reports success, so Disk.Write asks health afterwards.
 func (h *health) Fatalf(format string, args ...any) {
 	for _, arg := range args {
 		if err, ok := arg.(error); ok {
@@ -97,8 +92,6 @@ func (h *health) guard(call func() error) (panicked bool) {
 			panicked = true
 		}
 	}()
-	if err := call(); err != nil {
-		h.fail(describe(err))
-	}
+	h.note(call())
 	return false
 }

@@ -3,11 +3,12 @@ package pebbledisk
 import (
 	"cmp"
 	"log/slog"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/tagma-ledger/tagma/ledger/disk"
 )
 
 // Options tune a Disk. The zero value is right for a node.
@@ -25,9 +26,6 @@ type Options struct {
 const (
 	defaultCacheBytes       = 8 << 20
 	defaultWriteBufferBytes = 8 << 20
-	// blobBytes is the size from which a value goes into a blob file, where
-	// compactions leave it alone. Pages of transactions do; indexes do not.
-	blobBytes = 2 << 10
 )
 
 func (o Options) pebble(fs vfs.FS, health *health) *pebble.Options {
@@ -35,32 +33,29 @@ func (o Options) pebble(fs vfs.FS, health *health) *pebble.Options {
 	options := &pebble.Options{
 		FS:     fs,
 		Logger: health,
+		Merger: tallying,
 		EventListener: &pebble.EventListener{
 			BackgroundError: health.backgroundError,
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { health.fail(damaged(info.Details)) },
 		},
-		// Older formats take damage in the newest log for a torn tail.
+		// The default is the oldest format, which checks less of what it reads.
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		// Pebble charges memtables to the cache: the one in use and the one kept for reuse.
 		CacheSize:                   cmp.Or(o.CacheBytes, defaultCacheBytes) + 2*buffer,
 		MemTableSize:                uint64(buffer),
 		MemTableStopWritesThreshold: 8,
-		L0CompactionThreshold:       8,
+		L0CompactionThreshold:       16,
 		L0StopWritesThreshold:       64,
-		// Deleted ranges free no space until they are flushed, which an idle node would never do.
-		FlushDelayDeleteRange: time.Minute,
 	}
+	options.TargetFileSizes[0] = buffer
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.Levels[0].BlockSize = 8 << 10
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
-	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
-		return pebble.ValueSeparationPolicy{
-			Enabled:               true,
-			MinimumSize:           blobBytes,
-			MaxBlobReferenceDepth: 100,
-			RewriteMinimumAge:     time.Minute,
-			TargetGarbageRatio:    0.2,
-		}
+	// Keys with different first bytes get different tables. Tables of blocks then
+	// overlap nothing, and move down the levels without being written again.
+	// Blob files would do that too, but Pebble panics when one is damaged.
+	options.Experimental.SpanPolicyFunc = func(first []byte) (pebble.SpanPolicy, []byte, error) {
+		return pebble.SpanPolicy{}, disk.PrefixEnd(first[:min(1, len(first))]), nil
 	}
 	return options
 }

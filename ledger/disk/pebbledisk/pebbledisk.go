@@ -6,6 +6,7 @@ package pebbledisk
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/tagma-ledger/tagma/ledger/disk"
 )
@@ -31,6 +31,9 @@ type Disk struct {
 	// commits counts the writes that Pebble has not finished. After a failure
 	// it may never finish them.
 	commits atomic.Int32
+
+	witness   *witness
+	reclaimer *reclaimer
 
 	calls  sync.RWMutex // held shared by each call, so that Close waits for them
 	closed bool
@@ -55,26 +58,27 @@ func Open(dir string, options Options) (*Disk, error) {
 
 func open(dir string, options Options) (*Disk, error) {
 	h := &health{log: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), failed: make(chan struct{})}
-	fs := errorfs.Wrap(cmp.Or(options.FS, vfs.Default), errorfs.InjectorFunc(h.fence))
+	fs := newFiles(cmp.Or(options.FS, vfs.Default), dir, h)
 	d := &Disk{health: h, snapshots: map[*pebble.Snapshot]struct{}{}}
 	tuned := options.pebble(fs, h)
-	// Open flushes what the log holds, and on a full disk waits for that for ever.
-	opened := make(chan *pebble.DB, 1)
-	go h.guard(func() error {
+	// Pebble flushes what the log holds, and on a full disk waits for that for ever.
+	err := d.await(func() error {
 		db, err := pebble.Open(dir, tuned)
-		opened <- db
-		return err
+		if err != nil {
+			return err
+		}
+		if d.witness, err = openWitness(fs, dir, db); err != nil {
+			_ = db.Close()
+			return err
+		}
+		d.db = db
+		return nil
 	})
-	select {
-	case d.db = <-opened:
-	case <-h.failed:
-	}
-	if d.db == nil {
-		<-h.failed
+	if err != nil {
 		h.abandoned.Store(true)
-		return nil, h.err()
+		return nil, err
 	}
-	d.reader = reader{d, d.db}
+	d.reader, d.reclaimer = reader{d, d.db}, startReclaimer(d.compact)
 	return d, nil
 }
 
@@ -91,13 +95,32 @@ func (d *Disk) Write(batch *disk.Batch, durability disk.Durability) error {
 				_ = writes.Delete(op.Key, nil)
 			case disk.OpDeleteRange:
 				_ = writes.DeleteRange(op.Key, op.Value, nil)
+				defer d.reclaimer.add(op.Key, op.Value)
 			}
 		}
+		_ = writes.Merge(writesKey, oneWrite, nil)
+		before := d.witness.ended.Load()
 		return d.await(func() error {
 			if err := writes.Commit(&pebble.WriteOptions{Sync: bool(durability)}); err != nil || d.health.err() != nil {
 				return err
 			}
-			return writes.Close()
+			d.witness.ended.Add(1)
+			if err := writes.Close(); err != nil || durability == disk.Buffered {
+				return err
+			}
+			return d.witness.confirm(before + 1)
+		})
+	})
+}
+
+// compact leaves its failure to health.
+func (d *Disk) compact(ctx context.Context, from, to []byte) {
+	_ = d.call(func() error {
+		return d.await(func() error {
+			if err := d.db.Compact(ctx, from, to, false); ctx.Err() == nil && !errors.Is(err, pebble.ErrCancelledCompaction) {
+				return err
+			}
+			return nil
 		})
 	})
 }
@@ -163,9 +186,7 @@ func (d *Disk) Checkpoint(dir string) error {
 // store. It returns the store's failure, if it had one; a failed store may hold
 // its folder's lock until the process ends.
 func (d *Disk) Close() error {
-	// With the log emptied into tables, damage cannot pass for a torn tail.
-	_ = d.call(func() error { return d.await(d.db.Flush) })
-
+	d.reclaimer.stop()
 	d.calls.Lock()
 	defer d.calls.Unlock()
 	if d.closed {
@@ -179,6 +200,7 @@ func (d *Disk) Close() error {
 			d.health.guard(snapshot.Close)
 		}
 		d.health.guard(d.db.Close)
+		d.health.guard(d.witness.file.Close)
 	}
 	return d.health.err()
 }
@@ -221,9 +243,7 @@ type reader struct {
 
 func (r reader) read(work func() error) error {
 	return r.disk.call(func() error {
-		if err := work(); err != nil {
-			r.disk.health.fail(describe(err))
-		}
+		r.disk.health.note(work())
 		// A batch is readable before its sync ends, and after its sync has failed.
 		return r.disk.health.err()
 	})
@@ -247,6 +267,9 @@ func (r reader) Get(key []byte) (value []byte, found bool, err error) {
 // Scan implements disk.Reader.
 func (r reader) Scan(from, to []byte, order disk.Order, visit func(key, value []byte) bool) error {
 	return r.read(func() error {
+		if len(from) == 0 || from[0] == writesKey[0] {
+			from = disk.PrefixEnd(writesKey)
+		}
 		if to != nil && bytes.Compare(from, to) >= 0 {
 			return nil
 		}
@@ -270,6 +293,9 @@ func (r reader) Scan(from, to []byte, order disk.Order, visit func(key, value []
 
 // describe says of an error from Pebble whether it means damage.
 func describe(err error) error {
+	if errors.Is(err, ErrDamaged) {
+		return err
+	}
 	if pebble.IsCorruptionError(err) {
 		return damaged(err)
 	}
