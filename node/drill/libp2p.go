@@ -34,8 +34,10 @@ type stage struct {
 	stop context.CancelCauseFunc
 	keys []crypto.PublicKey
 	ids  map[crypto.PublicKey]generals.ID
-	// unlinked counts the ends of links that are not up yet, and ready closes at zero.
-	unlinked atomic.Int64
+	// unlinked counts the ends of links that are not up, and one more until all hosts
+	// have started. ready closes at zero.
+	linking  sync.Mutex
+	unlinked int
 	ready    chan struct{}
 	// open counts the actors that have not finished and the messages not yet handled.
 	open atomic.Int64
@@ -62,9 +64,8 @@ func (Libp2p) Play(ctx context.Context, actors []Actor) ([]Log, error) {
 	if n > MaxHosts {
 		return nil, fmt.Errorf("libp2p takes at most %d hosts, not %d: run it in memory", MaxHosts, n)
 	}
-	s := &stage{ids: map[crypto.PublicKey]generals.ID{}, ready: make(chan struct{})}
+	s := &stage{ids: map[crypto.PublicKey]generals.ID{}, ready: make(chan struct{}), unlinked: n*(n-1) + 1}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
-	s.unlinked.Store(int64(n*(n-1)) + 1)
 	s.open.Store(int64(n))
 	secrets := make([]crypto.PrivateKey, n)
 	for i := range secrets {
@@ -99,7 +100,7 @@ func (Libp2p) Play(ctx context.Context, actors []Actor) ([]Log, error) {
 		h.network, hosts = network, append(hosts, h)
 		started = append(started, endpoint.Peer{Key: s.keys[i], Addresses: network.Addresses()})
 	}
-	s.linked()
+	s.countLinks(1)
 
 	select {
 	case <-s.ready:
@@ -118,10 +119,17 @@ func (Libp2p) Play(ctx context.Context, actors []Actor) ([]Log, error) {
 	return logs, nil
 }
 
-func (s *stage) linked() {
-	if s.unlinked.Add(-1) == 0 {
+// countLinks reports false, and counts nothing, once the play has begun.
+func (s *stage) countLinks(more int) bool {
+	s.linking.Lock()
+	defer s.linking.Unlock()
+	if s.unlinked == 0 {
+		return false
+	}
+	if s.unlinked -= more; s.unlinked == 0 {
 		close(s.ready)
 	}
+	return true
 }
 
 func (s *stage) settle() {
@@ -181,11 +189,12 @@ func (*host) Gossip(context.Context, crypto.PublicKey, p2p.Topic, []byte) p2p.Ve
 	return p2p.Ignore
 }
 
-// Linked implements p2p.Handler. A link that drops may lose messages, so it ends the play.
+// Linked implements p2p.Handler. A link that drops before the play is dialled
+// again. One that drops during it may have lost messages, so it ends the play.
 func (h *host) Linked(peer crypto.PublicKey, up bool) {
 	if up {
-		h.linked()
-	} else {
+		h.countLinks(1)
+	} else if !h.countLinks(-1) {
 		h.stop(fmt.Errorf("a link to general %d dropped", h.ids[peer]))
 	}
 }

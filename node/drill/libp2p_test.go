@@ -22,6 +22,7 @@ func TestLibp2pGivesTheSameResultAsMemory(t *testing.T) {
 	}
 	outcomes := make([]*Outcome, len(plans))
 	var plays errgroup.Group
+	plays.SetLimit(8)
 	for i := range plans {
 		plans[i].Delta = 5 * time.Second
 		plays.Go(func() (err error) {
