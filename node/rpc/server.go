@@ -89,16 +89,12 @@ func (s *Server) Start() error {
 	if err != nil {
 		return err
 	}
-	main, err := listen("RPC", s.config.Listen, s.connections)
+	main, err := listen("RPC", s.config.Listen, s.connections, s.config.Public || secure != nil && len(s.config.Tokens) > 0)
 	if err != nil {
 		return err
 	}
-	if !loopback(main.Addr()) && !s.config.Public && (secure == nil || len(s.config.Tokens) == 0) {
-		main.Close()
-		return fmt.Errorf("RPC would listen on %s, beyond loopback: set rpc.tls_cert, rpc.tls_key and rpc.tokens, or set rpc.public to serve everyone", s.config.Listen)
-	}
 	if address := s.config.MetricsListen; address != nil {
-		own, err := listen("metrics", *address, s.metrics.quota("metrics_connections", "connections for metrics", metricsConnections))
+		own, err := listen("metrics", *address, s.metrics.quota("metrics_connections", "connections for metrics", metricsConnections), true)
 		if err != nil {
 			main.Close()
 			return err
@@ -128,14 +124,21 @@ func (c *Config) loadTLS() (*tls.Config, error) {
 	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
-func listen(what string, address endpoint.Address, open *quota) (*listener, error) {
-	l, err := net.Listen("tcp", address.String())
+func listen(what string, address endpoint.Address, open *quota, beyondLoopback bool) (*listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address.String())
+	if err != nil {
+		return nil, fmt.Errorf("listening for %s: %w", what, err)
+	}
+	if !loopback(resolved) && !beyondLoopback {
+		return nil, fmt.Errorf("%s would listen on %s, beyond loopback: set rpc.tls_cert, rpc.tls_key and rpc.tokens, or set rpc.public to serve everyone", what, address)
+	}
+	l, err := net.ListenTCP("tcp", resolved)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("listening for %s on %s: %w: stop the program that has port %d, or choose another", what, address, syscall.EADDRINUSE, address.Port)
 	} else if err != nil {
 		return nil, fmt.Errorf("listening for %s: %w", what, err)
 	}
-	return &listener{TCPListener: l.(*net.TCPListener), open: open}, nil
+	return &listener{TCPListener: l, open: open}, nil
 }
 
 func loopback(addr net.Addr) bool { return addr.(*net.TCPAddr).IP.IsLoopback() }
