@@ -180,7 +180,7 @@ func TestDeliverSplitsWhatOneCallCannotCarry(t *testing.T) {
 func TestFollowResumesOnAnotherNode(t *testing.T) {
 	f := start(t, rpctest.Options{})
 	first := f.Serve()
-	frozen := must(netfault.NewProxy(f.Serve().Addr().String()))
+	frozen := must(netfault.Listen(f.Serve().Addr().String()))
 	defer frozen.Close()
 	c := f.dial(first.URL(), client.Options{Fallbacks: []string{frozen.Addr(), f.url}, Timeout: time.Second})
 	var txs chain.Txs

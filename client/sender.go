@@ -40,13 +40,19 @@ type parcel struct {
 	Message
 	tx      chain.Tx
 	outcome Outcome
-	group   *group
+	group   *group // nil for the filler of a gap
 }
 
 // group is the parcels of one call. It is done when none is left unsettled.
 type group struct {
 	left int
 	done chan struct{}
+}
+
+func (g *group) settleOne() {
+	if g.left--; g.left == 0 {
+		close(g.done)
+	}
 }
 
 // NewSender sends through c for the account of key.
@@ -169,14 +175,11 @@ func (s *Sender) settle(genesis crypto.Hash, out []Outcome) {
 			continue
 		}
 		s.synced = s.synced && p.outcome.Refusal == nil
-		if p.group == nil {
-			continue
-		}
-		if p.group.left--; p.group.left == 0 {
-			close(p.group.done)
+		if p.group != nil {
+			p.group.settleOne()
 		}
 		if p.outcome.leavesGap() && len(open) > 0 {
-			filler := &parcel{Message: open[0].Message}
+			filler := &parcel{Message: open[len(open)-1].Message}
 			filler.ValidUntil = 1
 			s.sign(filler, genesis, p.tx.Nonce())
 			open = append(open, filler)

@@ -26,8 +26,8 @@ const (
 
 // FollowBlocks yields the header of every block from a height on, or from the next
 // block if that is Latest. When a node fails it resumes, on another if there is
-// one, with no gap and no repeat. It ends with one error: that of ctx, or a refusal
-// such as ErrNoSuchBlock where no node keeps the position.
+// one, with no gap and no repeat. It ends with one error: that of ctx, that no node
+// answers at the start, or a refusal such as ErrNoSuchBlock where none keeps the position.
 func (c *Client) FollowBlocks(ctx context.Context, from chain.Height) iter.Seq2[*Header, error] {
 	return follow(ctx, c, Blocks, nil, Position{Height: from}, func(header *Header, next Position) (Position, error) {
 		if header.Height != next.Height {
@@ -71,13 +71,13 @@ var errOutOfOrder = fmt.Errorf("%w: the node sent an event out of order", ErrUnp
 func follow[T any](ctx context.Context, c *Client, stream Stream, address *chain.Address, from Position,
 	advance func(event *T, next Position) (Position, error)) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
+		status, err := c.Status(ctx)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
 		next := from
 		if next.Height == Latest {
-			status, err := c.Status(ctx)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
 			next = Position{Height: status.Height + 1}
 		}
 		var pause backoff

@@ -120,7 +120,7 @@ func (c *Chain) Govern(id gov.ID, changes ...gov.Change) chain.Height {
 	charter, action := c.ledger.Charter(), gov.Propose(time.Hour, changes...)
 	for i, power := 0, chain.Power(0); power < charter.Quorum(); i++ {
 		payload, err := gov.Encode(action)
-		require.NoError(c.t, err)
+		must(err)
 		nonce, _ := c.ledger.Nonce(c.Members[i].AdminKey)
 		txs = append(txs, c.Sign(c.Members[i].Admin, chain.GovernanceTx, nonce, payload))
 		power, action = power+charter.MemberAt(c.Members[i].NodeKey).Power, gov.Approve(id, changes...)
@@ -137,17 +137,17 @@ func (c *Chain) Accuse(seat chain.Seat) {
 		return c.Vote(committee, seat, chain.Statement{Kind: chain.Prepare, Epoch: committee.Epoch(), View: 2, Height: 9, Digest: crypto.Hash{digest}})
 	}
 	require.True(c.t, c.ledger.AddEvidence(chain.NewEvidence(committee.Validators[seat].BLSKey, vote(1), vote(2))))
-	require.NoError(c.t, c.ledger.Sync())
+	must(c.ledger.Sync())
 }
 
 func (c *Chain) commit(txs chain.Txs) chain.Height {
 	committee := chain.NewCommittee(c.Scheme, c.Hash, c.ledger.Charter())
 	x, err := c.ledger.Execute(chain.NewProposal(committee.Epoch(), c.ledger.Head().Header.Height+1, chain.TimeOf(time.Now()), txs))
-	require.NoError(c.t, err)
-	require.NoError(c.t, c.ledger.Commit(x, c.Network.Commit(committee, x.Header).Certificate))
-	require.NoError(c.t, c.ledger.Sync())
+	must(err)
+	must(c.ledger.Commit(x, c.Network.Commit(committee, x.Header).Certificate))
+	must(c.ledger.Sync())
 	if c.ledger.FlushDue() {
-		require.NoError(c.t, c.ledger.Flush())
+		must(c.ledger.Flush())
 	}
 	c.pool.Commit(0, x.Proposal, x.Results)
 	close(c.changed)
@@ -164,6 +164,13 @@ func (c *Chain) step() {
 	for _, s := range c.pool.Answered() {
 		close(c.waiting[s])
 		delete(c.waiting, s)
+	}
+}
+
+// must panics, since it may run on a server's goroutine or in a fuzz target.
+func must(err error) {
+	if err != nil {
+		panic(err)
 	}
 }
 
