@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/ledger/app"
@@ -126,6 +127,8 @@ func (e *executor) invoke(tx *chain.Tx) (result chain.Result) {
 	// These may be bytes of the overlay, which the next block overwrites.
 	result.Data, result.Events = slices.Clone(result.Data), slices.Clone(result.Events)
 	for i := range result.Events {
+		// A name that JSON cannot carry unchanged would make the receipt unprovable.
+		result.Events[i].Name = strings.ToValidUTF8(result.Events[i].Name, "\uFFFD")
 		result.Events[i].Data = slices.Clone(result.Events[i].Data)
 	}
 	return result
