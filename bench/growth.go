@@ -23,10 +23,11 @@ func (b *bench) scale(ctx context.Context) {
 				return err
 			}
 			sizes, err := t.dataSizes(ctx, 1e6)
-			if err == nil {
-				t.record(results.Row{Name: prefix + "disk, those runs' history included", Unit: "MB"}, sizes...)
+			if err != nil {
+				return err
 			}
-			return err
+			t.record(results.Row{Name: prefix + "disk, those runs' history included", Unit: "MB"}, sizes...)
+			return t.snapshot(ctx, prefix)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,14 +30,9 @@ func count(n int) string { return humanize.Comma(int64(n)) }
 // failover times a transfer that is sent to a backup just after the primary fails.
 func (b *bench) failover(ctx context.Context) {
 	b.onTagma(ctx, fourValidators, func(ctx context.Context, t *tagma) error {
-		transfers := func(n int) (load.Report, error) {
-			j := t.job(1, 1)
-			j.Duration, j.Count = 0, n
-			return t.once(ctx, j)
-		}
 		after := func(fault string, inflict func(*procnet.Process)) error {
 			return t.repeat(latencyRow("First commit after "+fault+" of the primary"), func() (float64, error) {
-				if _, err := transfers(20); err != nil {
+				if _, err := t.singly(ctx, 20); err != nil {
 					return 0, err
 				}
 				i, err := t.network.Primary(ctx)
@@ -46,7 +42,7 @@ func (b *bench) failover(ctx context.Context) {
 				primary := t.network.Nodes[i].Process
 				took, err := t.timed(ctx, func(context.Context) error {
 					inflict(primary)
-					_, err := transfers(1)
+					_, err := t.singly(ctx, 1)
 					return err
 				})
 				if primary.Thaw(); err != nil {
@@ -62,15 +58,15 @@ func (b *bench) failover(ctx context.Context) {
 	})
 }
 
-// backup returns a validator that is not the primary.
-func (t *tagma) backup(ctx context.Context) (*procnet.Node, error) {
+// nonPrimary returns the validator whose turn as primary is furthest off.
+func (t *tagma) nonPrimary(ctx context.Context) (*procnet.Node, error) {
 	primary, err := t.network.Primary(ctx)
 	return t.network.Nodes[(primary+len(t.network.Nodes)-1)%len(t.network.Nodes)], err
 }
 
 // comeback takes a backup down, and then times it from its start until it holds every block.
 func (t *tagma) comeback(ctx context.Context, takeDown func(*procnet.Node) error) (time.Duration, error) {
-	node, err := t.backup(ctx)
+	node, err := t.nonPrimary(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -94,10 +90,9 @@ func (t *tagma) comeback(ctx context.Context, takeDown func(*procnet.Node) error
 	return took, t.heal(ctx)
 }
 
-// restarts times a restart after kill -9 that follows a run at full load, and then a node
-// that starts with no data. That is done once, since a member may rejoin only so often.
+// restarts times a restart after kill -9 that follows a run at full load.
 func (t *tagma) restarts(ctx context.Context, prefix string) error {
-	err := t.repeat(secondsRow(prefix+"restart after kill -9"), func() (float64, error) {
+	return t.repeat(secondsRow(prefix+"restart after kill -9"), func() (float64, error) {
 		j := t.fullLoad()
 		j.Duration /= 3
 		if _, err := t.once(ctx, j); err != nil {
@@ -106,14 +101,51 @@ func (t *tagma) restarts(ctx context.Context, prefix string) error {
 		took, err := t.comeback(ctx, func(node *procnet.Node) error { node.Kill(); return nil })
 		return took.Seconds(), err
 	})
+}
+
+// snapshot times a node that starts with no data, once the others have pruned the blocks
+// that it would need. It runs once, since a member may rejoin only so often.
+func (t *tagma) snapshot(ctx context.Context, prefix string) error {
+	for _, node := range t.network.Nodes {
+		node.Config.Storage.Retain = 2
+		if err := node.WriteConfig(); err != nil {
+			return err
+		}
+	}
+	if err := t.restart(ctx); err != nil {
+		return err
+	}
+	_, err := t.timed(ctx, func(ctx context.Context) error {
+		for _, node := range t.network.Nodes {
+			err := node.Await(ctx, func() error {
+				if status, err := node.Client.Status(ctx); err != nil || status.EarliestHeight > 1 {
+					return err
+				}
+				// A node prunes when it has enough to flush.
+				_, err := t.once(ctx, t.fullLoad())
+				return cmp.Or(err, errors.New("it has pruned nothing"))
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
 	took, err := t.comeback(ctx, (*procnet.Node).Wipe)
 	if err == nil {
-		t.record(secondsRow(prefix+"from an empty disk to the latest state"), took.Seconds())
+		t.record(secondsRow(prefix+"from an empty disk to the latest state, by snapshot"), took.Seconds())
 	}
 	return err
+}
+
+// singly commits n transfers, one at a time.
+func (t *tagma) singly(ctx context.Context, n int) (load.Report, error) {
+	j := t.job(1, 1)
+	j.Duration, j.Count = 0, n
+	return t.once(ctx, j)
 }
 
 func (b *bench) upkeep(ctx context.Context) {
@@ -132,7 +164,7 @@ func (b *bench) upkeep(ctx context.Context) {
 		}
 		// These do not depend on one another, so one's failure spares the rest.
 		prefix := fmt.Sprintf("After %s transfers: ", count(b.runs*b.history))
-		return errors.Join(t.audits(ctx), t.backups(ctx, prefix), t.restarts(ctx, prefix))
+		return errors.Join(t.audits(ctx), t.backups(ctx, prefix), t.restarts(ctx, prefix), t.snapshot(ctx, prefix))
 	})
 }
 

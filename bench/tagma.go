@@ -101,9 +101,6 @@ func (t *tagma) heal(ctx context.Context) error {
 }
 
 func (t *tagma) restartAll(ctx context.Context) error {
-	if err := t.agree(ctx); err != nil {
-		return err
-	}
 	for _, node := range t.network.Live() {
 		if err := node.Stop(); err != nil {
 			return err
