@@ -9,7 +9,11 @@ import (
 
 	"github.com/tagma-ledger/tagma/internal/seeded"
 	"github.com/tagma-ledger/tagma/ledger"
+	"github.com/tagma-ledger/tagma/ledger/app/accounts"
 	"github.com/tagma-ledger/tagma/ledger/chain"
+	"github.com/tagma-ledger/tagma/ledger/chain/chaintest"
+	"github.com/tagma-ledger/tagma/ledger/disk"
+	"github.com/tagma-ledger/tagma/ledger/disk/memdisk"
 )
 
 // Whatever the order of commits, syncs, flushes and crashes, and whatever the
@@ -86,6 +90,36 @@ func TestReadersAndFlushesRunBesideTheWriter(t *testing.T) {
 	others.Wait()
 	f.crash(1)
 	f.checkView()
+}
+
+// interruptedDisk runs a hook after each buffered write, before that returns.
+type interruptedDisk struct {
+	disk.Disk
+	hook func()
+}
+
+func (d *interruptedDisk) Write(batch *disk.Batch, durability disk.Durability) error {
+	err := d.Disk.Write(batch, durability)
+	if durability == disk.Buffered && d.hook != nil {
+		d.hook()
+	}
+	return err
+}
+
+func TestAViewMadeInTheMiddleOfAFlush(t *testing.T) {
+	for _, retain := range []uint64{0, 1} {
+		d, rng := &interruptedDisk{Disk: memdisk.New()}, newRand(1)
+		f := found(t, chaintest.New(chaintest.Options{Accounts: 12}), accounts.New(), d, ledger.Options{Retain: retain, StateMemoryBytes: 1})
+		d.hook = func() {
+			f.grow(rng, 1, 10)
+			f.checkView()
+		}
+		for range 3 {
+			f.grow(rng, 3, 10)
+			require.NoError(t, f.Flush())
+			f.checkView()
+		}
+	}
 }
 
 // Enough transactions for shards of the index of hashes to be dealt out, and for

@@ -18,7 +18,7 @@ import (
 // not be changed, and stays valid after Release. While it is held, the memory and
 // disk of its state are not freed.
 type View struct {
-	tip      // whose backlog is exactly the blocks above flushed
+	tip      // whose backlog is exactly the held blocks above flushed
 	ledger   *Ledger
 	disk     disk.Snapshot
 	flushed  chain.Height
@@ -39,7 +39,8 @@ func (l *Ledger) View() *View {
 func (l *Ledger) publish(next func() tip) {
 	l.mu.Lock()
 	old, t := l.view, next()
-	t.backlog = above(t.backlog, l.mark.flushed)
+	// A flush that is under way may be pruning blocks of the backlog itself.
+	t.backlog = above(t.backlog, max(l.mark.flushed+1, l.mark.earliest)-1)
 	l.view = &View{tip: t, ledger: l, disk: l.disk.Snapshot(), flushed: l.mark.flushed, earliest: l.mark.earliest}
 	l.view.holders.Store(1)
 	l.mu.Unlock()
