@@ -15,6 +15,7 @@ import (
 
 	"github.com/tagma-ledger/tagma/internal/procnet"
 	"github.com/tagma-ledger/tagma/ledger/app/accounts"
+	"github.com/tagma-ledger/tagma/ledger/gov"
 	"github.com/tagma-ledger/tagma/node/testnet"
 )
 
@@ -241,4 +242,15 @@ func TestEveryKindOfProposalAndItsMistakes(t *testing.T) {
 	require.Contains(t, c.ok("gov show 1 --json"), `"status": "withdrawn"`)
 	c.ok("gov propose demote node1 --expires-in 1ms --key %s", c.AdminKey(0))
 	c.await("expired", "gov show 2")
+}
+
+func FuzzGovDraft(f *testing.F) {
+	f.Add([]byte(`{"nonce":1,"action":{"type":"approve","proposal":2,"changes":[{"type":"setAddresses","member":"a","addresses":["b:1"]}]}}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if draft, err := parseGovDraft("draft.json", text); err == nil {
+			signed, err := gov.Decode(draft.payload)
+			require.NoError(t, err)
+			require.Equal(t, signed.String(), draft.Action.String())
+		}
+	})
 }

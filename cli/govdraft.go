@@ -45,7 +45,7 @@ func (d *govDraft) encode() (err error) {
 }
 
 func parseGovDraft(path string, text []byte) (*govDraft, error) {
-	if !isJSONObject(text) {
+	if !isDraft(text) {
 		return nil, fmt.Errorf(`%s is not a draft: one is written by "gov propose", "approve" or "withdraw" with --out`, path)
 	}
 	draft := new(govDraft)
@@ -58,7 +58,8 @@ func parseGovDraft(path string, text []byte) (*govDraft, error) {
 	return draft, nil
 }
 
-func isJSONObject(text []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) }
+// isDraft tells a draft, however damaged, from the hex of a signed transaction.
+func isDraft(text []byte) bool { return bytes.ContainsRune(text, '{') }
 
 func (d *govDraft) save(path string) error {
 	var text bytes.Buffer
@@ -101,7 +102,7 @@ func (p *program) govReadCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if isJSONObject(text) {
+			if isDraft(text) {
 				draft, err := parseGovDraft(args[0], text)
 				if err != nil {
 					return err
@@ -121,7 +122,7 @@ func (p *program) govReadCommand() *cobra.Command {
 }
 
 func parseGovTx(path string, text []byte) (chain.Tx, gov.Action, error) {
-	if isJSONObject(text) {
+	if isDraft(text) {
 		return chain.Tx{}, gov.Action{}, fmt.Errorf(`%s is not signed yet: run "gov sign" on it`, path)
 	}
 	tx, err := parseTxText(path, text)

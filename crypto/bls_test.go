@@ -94,7 +94,7 @@ func TestPrintingAKeyShowsNoSecret(t *testing.T) {
 			Voting BLSPrivateKey
 			hidden PrivateKey
 		}{ed, voting, ed})
-		for _, secret := range []string{Hex(seed[:]).String(), fmt.Sprint(seed[:8])[1:20], "0x2b, 0xb8, 0xd", string(seed[:8]), voting.secret.get().SerializeToHexStr()} {
+		for _, secret := range []string{Hex(seed[:]).String(), "43 184 13 83 123", "0x2b, 0xb8, 0xd", string(seed[:8]), voting.secret.get().SerializeToHexStr()} {
 			require.NotContains(t, text, secret, verb)
 		}
 	}

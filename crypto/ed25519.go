@@ -54,7 +54,9 @@ func (k PrivateKey) Public() PublicKey { return PublicKey((*k.key.get())[SeedSiz
 func (k PrivateKey) Seed() Seed { return Seed((*k.key.get())[:SeedSize]) }
 
 // Sign signs message.
-func (k PrivateKey) Sign(message []byte) Signature { return Signature(ed25519.Sign(*k.key.get(), message)) }
+func (k PrivateKey) Sign(message []byte) Signature {
+	return Signature(ed25519.Sign(*k.key.get(), message))
+}
 
 func (k PrivateKey) String() string { return "private key of " + k.Public().String() }
 

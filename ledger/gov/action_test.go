@@ -2,6 +2,8 @@ package gov
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -81,6 +83,14 @@ func TestDifferentChangesReadDifferently(t *testing.T) {
 			seen[change.String()] = change
 		}
 	})
+}
+
+func TestThePageOnGovernanceListsEveryFailure(t *testing.T) {
+	page, err := os.ReadFile("../../docs/governance.md")
+	require.NoError(t, err)
+	for code := CodeMalformed; code <= CodeNoIssuers; code++ {
+		require.Contains(t, string(page), fmt.Sprintf("| %d | %s |", code, Explain(code)))
+	}
 }
 
 func FuzzPayload(f *testing.F) {
