@@ -20,7 +20,7 @@ type catchUp struct {
 	source   *peer // being asked, or nil
 	from     chain.Height
 	deadline time.Duration
-	turn     int // moves on when a source fails
+	turn     int // moves on when a source fails or dawdles
 	// behindSince is when a peer was first seen ahead, while behind is set.
 	behind      bool
 	behindSince time.Duration
@@ -60,7 +60,7 @@ func (r *Replica) servesNext(p *peer) bool {
 func (r *Replica) shun(p *peer) {
 	if c := &r.catchUp; c.source == p {
 		c.source, c.flowing = nil, false
-		c.turn++
+		c.turn = r.peers.after(p)
 	}
 	if p.linked {
 		p.shunnedUntil = r.now.Mono + shunTimeouts*r.cfg.Timeout
@@ -106,8 +106,22 @@ func (r *Replica) onBlocks(p *peer, blocks []chain.Block) Relay {
 		r.shun(p)
 	} else if c.source == p && blocks[0].Header.Height <= c.from && r.height() >= c.from {
 		c.source, c.flowing = nil, r.height() > before
+		if r.dawdled(blocks) {
+			c.turn = r.peers.after(p)
+		}
 	}
 	return relay
+}
+
+// dawdled reports whether a reply came late or was short, and leaves this node well
+// behind. A source that did so every time could keep it behind for ever.
+func (r *Replica) dawdled(reply []chain.Block) bool {
+	bytes := 0
+	for i := range reply {
+		bytes += reply[i].Proposal.Txs.Size()
+	}
+	late := r.now.Mono > r.catchUp.deadline-r.cfg.Timeout*3/4
+	return (late || roomFor(len(reply), bytes)) && r.lagsBy(r.window())
 }
 
 func (r *Replica) syncing() bool { return r.snapshot.importer != nil || r.lagsBy(syncingGap) }

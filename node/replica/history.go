@@ -8,12 +8,11 @@ import (
 )
 
 // history fills in the blocks that a snapshot jumped over, newest first, with one
-// request outstanding.
+// request outstanding. It asks the peers in turn, so that none can hold it back.
 type history struct {
 	source *peer
 	last   chain.Height // of the request
 	askAt  time.Duration
-	turn   int
 }
 
 func (r *Replica) tendHistory() {
@@ -30,10 +29,7 @@ func (r *Replica) tendHistory() {
 	if r.catchUp.flowing || (stuck && !r.due(h.askAt)) {
 		return
 	}
-	if stuck {
-		h.turn++
-	}
-	h.source = r.peers.pick(h.turn, func(p *peer) bool { return p.linked && p.earliest <= last && p.height >= last })
+	h.source = r.peers.pick(r.peers.after(h.source), func(p *peer) bool { return p.linked && p.earliest <= last && p.height >= last })
 	h.last, h.askAt = last, r.now.Mono+2*r.cfg.Timeout
 	if h.source != nil {
 		r.send(&WantHistory{first, last}, h.source.key)

@@ -82,6 +82,9 @@ func (ps peers) pick(turn int, suitable func(*peer) bool) *peer {
 	return nil
 }
 
+// after is the turn at which pick starts with the peer that follows p.
+func (ps peers) after(p *peer) int { return slices.Index(ps, p) + 1 }
+
 // Linked reports that the direct link to a peer has come up or gone down.
 func (r *Replica) Linked(now consensus.Now, key crypto.PublicKey, up bool) {
 	r.now = now

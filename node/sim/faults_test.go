@@ -436,3 +436,23 @@ func TestATraitorCannotLeadTheOthersPastABlockThatOnlyItHas(t *testing.T) {
 		}
 	})
 }
+
+func TestATraitorThatServesSlowlyCannotHoldANodeBack(t *testing.T) {
+	for _, gap := range []chain.Height{0, 16} { // by blocks, or by a snapshot and its history
+		behind := healthy(4)
+		behind.snapshotGap = gap
+		scenario(t, behind, func(s stage) {
+			s.conspire(&plot{tricks: []*trick{drips}}, s.node("A"))
+			s.begin()
+			end := s.crash(false, s.node("D"))
+			s.load(T / 50)
+			s.growsWithin(8*T, 150)
+			s.endAfter(T/2, s.cut(s.group("D"), s.group("BC"))) // so that it asks A first
+			end()
+			s.run(4 * T)
+			_, _, lacksHistory := s.node("D").ledger.Gap()
+			s.False(lacksHistory)
+			s.InDelta(int(s.top()), int(s.node("D").reported), 2)
+		})
+	}
+}

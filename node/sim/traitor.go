@@ -153,6 +153,14 @@ func (t *traitor) admit(txs chain.Txs) chain.Txs {
 
 func (t *traitor) vote(s chain.Statement) chain.Vote { return t.Committee.Sign(t.n.signer, s) }
 
+// proposalFor makes a valid proposal for a running node's next height. Its one
+// transaction has a nonce so high that it is skipped.
+func (t *traitor) proposalFor(n *node) *chain.Proposal {
+	draft := t.transfer(1)
+	draft.Nonce = 1 << 40
+	return chain.NewProposal(n.ledger.Charter().Epoch, n.height()+1, t.n.clock().Wall, chain.Txs{t.sign(t.senders[0], draft)})
+}
+
 func (t *traitor) randomHash() (hash crypto.Hash) {
 	t.Read(hash[:4])
 	return hash

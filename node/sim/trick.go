@@ -14,7 +14,7 @@ import (
 const censors = "censors one sender"
 
 // commonTricks work against any engine.
-var commonTricks = []*trick{twins, twins, rollsBack, censor, withholdsBodies, liesOfItsHeight, liesInCatchUp, claimsToPrune, sendsJunk}
+var commonTricks = []*trick{twins, twins, rollsBack, censor, withholdsBodies, liesOfItsHeight, liesInCatchUp, drips, claimsToPrune, sendsJunk}
 
 var twins = &trick{
 	name: "runs twice with one key",
@@ -116,6 +116,22 @@ var liesInCatchUp = &trick{
 	},
 }
 
+var drips = &trick{
+	name: "serves blocks one at a time, and slowly",
+	send: func(t *traitor, f *frame) {
+		delay := T / 10
+		if t.favours(f.to) {
+			delay = 3 * T / 4
+		}
+		switch reply := f.Payload.(type) {
+		case *replica.Blocks:
+			f.Payload, f.delay = &replica.Blocks{Blocks: reply.Blocks[:min(len(reply.Blocks), 1)]}, delay
+		case *replica.History:
+			f.Payload, f.delay = &replica.History{Blocks: reply.Blocks[:min(len(reply.Blocks), 1)]}, delay
+		}
+	},
+}
+
 // claimsToPrune tries to be the only node with a block, and to lead the others
 // past it by a snapshot.
 var claimsToPrune = &trick{
@@ -149,11 +165,8 @@ func (t *traitor) falsify(blocks []chain.Block, victim *node) []chain.Block {
 		return blocks
 	}
 	// A block that is right in everything but that only this traitor has signed it.
-	committee, s := victim.replica.Committee(), t.senders[0]
-	draft := t.transfer(1)
-	draft.Nonce = s.next
-	x, err := victim.ledger.Execute(chain.NewProposal(committee.Epoch(), victim.height()+1, t.n.clock().Wall, chain.Txs{t.sign(s, draft)}))
-	seat, seated := committee.SeatOf(*t.n.key)
+	x, err := victim.ledger.Execute(t.proposalFor(victim))
+	seat, seated := victim.replica.Committee().SeatOf(*t.n.key)
 	if err != nil || !seated {
 		return nil
 	}
