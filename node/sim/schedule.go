@@ -74,6 +74,9 @@ func (w *world) play() {
 	storm := w.between(3*T/2, 6*T)
 	w.busy, w.unruly = true, w.oneIn(2)
 	w.setLoad(storm / MinBlocks)
+	if w.snapshotGap > 0 && w.oneIn(2) {
+		w.leaveBehind(storm / 2)
+	}
 	mix := make([]hazard, 1+w.IntN(4))
 	for i := range mix {
 		mix[i] = pick(w.dice, hazards...)
@@ -127,10 +130,10 @@ func (w *world) recover() {
 	}
 	w.busy = false
 	w.heal()
-	healedAt := w.now
+	healedAt, reached := w.now, w.top()
 
 	// With the traitors still at work and no help from their clients, the transactions
-	// that honest nodes hold must settle.
+	// that honest nodes hold must settle, and those nodes must catch up.
 	w.setLoad(T / 4)
 	held := map[*node]chain.Txs{}
 	for _, n := range w.nodes {
@@ -140,6 +143,9 @@ func (w *world) recover() {
 	}
 	w.await(w.patience(), func() string {
 		return w.honest(func(n *node) string {
+			if n.reported < reached {
+				return "has not caught up"
+			}
 			// A node that restarts, with new keys say, forgets its pool.
 			if n.startedAt < healedAt && slices.ContainsFunc(held[n], func(tx chain.Tx) bool { return !w.settled(tx) }) {
 				return "held a transaction that was executable when the faults healed, and it has not settled"

@@ -108,7 +108,7 @@ func (w *world) strand() {
 		switch w.IntN(4) {
 		case 0:
 			w.endAfter(w.upTo(T/10), w.crash(true, w.some()...))
-		case 1: // the next view fails too, with new locks
+		case 1, 2: // the next view fails too, with new locks
 			w.endAfter(2*T+w.upTo(T), w.lose(commits, w.nodes, w.except(w.one()...)), w.lose(prepares, w.nodes, lucky))
 		}
 	})
@@ -123,6 +123,14 @@ func (w *world) jumpClock() {
 		by = -by
 	}
 	w.forAWhile(w.skewClock(n, by))
+}
+
+// leaveBehind cuts one node off for long enough to need a snapshot, and may
+// restart it while it fetches that, or the history behind it.
+func (w *world) leaveBehind(d time.Duration) {
+	n := w.anyNode()
+	w.endAfter(d, w.cut([]*node{n}, w.nodes))
+	w.duringStorm(d+T/2+w.upTo(8*w.latency), func() { w.endAfter(w.upTo(T/10), w.crash(w.oneIn(2), n)) })
 }
 
 func (w *world) destroyDisk() {

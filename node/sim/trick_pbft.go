@@ -9,7 +9,7 @@ import (
 )
 
 var pbftTricks = []*trick{equivocates, equivocates, agreesWithAll, proposesInvalidBlocks, dawdles, spoilsVotes,
-	liesInViewChange, liesInNewView, replaysVotes, complainsAlways}
+	liesInViewChange, liesInNewView, proposesTooLow, replaysVotes, complainsAlways}
 
 func engineMessage(m message.Message) replica.Payload {
 	return &replica.Consensus{To: everySeat, Data: message.Encode(m)}
@@ -198,6 +198,23 @@ var liesInNewView = &trick{
 		}
 		nv.Signature = t.vote(nv.Statement(f.Epoch)).Signature
 	},
+}
+
+var proposesTooLow = &trick{
+	name: "proposes at each peer's next height, with or without a NEW-VIEW",
+	send: func(t *traitor, f *frame) {
+		nv, ok := f.engine.(*message.NewView)
+		if !ok || !f.to.running() {
+			return
+		}
+		body := t.proposalFor(f.to)
+		vote := t.vote(chain.Statement{Kind: chain.Prepare, Epoch: f.Epoch, View: nv.View, Height: body.Height, Digest: body.Digest()})
+		t.say(f.to, f.Epoch, &replica.Consensus{To: everySeat, Data: message.Encode(&message.Vote{Vote: vote}), Body: body})
+		if t.oneIn(3) {
+			f.copies = 0
+		}
+	},
+	hear: echo,
 }
 
 var replaysVotes = &trick{
