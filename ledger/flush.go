@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// flushBytes of transactions make a flush due: some 57,000 transfers.
+	// flushBytes of transactions make a flush due: some 52,000 transfers.
 	flushBytes = 8 << 20
 	// maxFlushesDue bounds the memory, and the work at a restart, that slow flushes can cause.
 	maxFlushesDue = 4
