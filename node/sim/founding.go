@@ -18,13 +18,14 @@ type protocol struct {
 	hear func(w *world, n *node, u *utterance)
 	// tricks are those that need to understand its messages.
 	tricks []*trick
+	kind   func(data []byte) messageKind
 }
 
 func protocolOf(engine chain.Engine) protocol {
 	if engine == chain.OM {
-		return protocol{hear: func(*world, *node, *utterance) {}}
+		return protocol{(*world).hearOM, omTricks, kindOfOM}
 	}
-	return protocol{(*world).hearPBFT, pbftTricks}
+	return protocol{(*world).hearPBFT, pbftTricks, kindOfPBFTData}
 }
 
 const (

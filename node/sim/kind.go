@@ -38,11 +38,10 @@ func (k messageKind) String() string {
 	return strings.Join(names, ", ")
 }
 
-func kindOf(m *replica.Message) messageKind {
+func (p protocol) kindOf(m *replica.Message) messageKind {
 	switch payload := m.Payload.(type) {
 	case *replica.Consensus:
-		decoded, _ := message.Decode(payload.Data)
-		return kindOfPBFT(decoded)
+		return p.kind(payload.Data)
 	case *replica.Transactions:
 		return transactions
 	case *replica.Body:
@@ -53,17 +52,26 @@ func kindOf(m *replica.Message) messageKind {
 	return others
 }
 
+func kindOfVote(kind chain.VoteKind) messageKind {
+	switch kind {
+	case chain.Prepare:
+		return prepares
+	case chain.Commit:
+		return commits
+	default:
+		return complaints
+	}
+}
+
+func kindOfPBFTData(data []byte) messageKind {
+	decoded, _ := message.Decode(data)
+	return kindOfPBFT(decoded)
+}
+
 func kindOfPBFT(m message.Message) messageKind {
 	switch m := m.(type) {
 	case *message.Vote:
-		switch m.Kind {
-		case chain.Prepare:
-			return prepares
-		case chain.Commit:
-			return commits
-		default:
-			return complaints
-		}
+		return kindOfVote(m.Kind)
 	case *message.Timeout:
 		return timeouts
 	case *message.ViewChange:

@@ -144,7 +144,7 @@ func (n *node) transmit(to *node, e event, delay time.Duration) bool {
 
 func (w *world) filtered(e *event) bool {
 	return slices.ContainsFunc(w.filters, func(f *filter) bool {
-		return slices.Contains(f.to, e.to) && slices.Contains(f.from, e.from) && f.kinds&kindOf(e.msg) != 0
+		return slices.Contains(f.to, e.to) && slices.Contains(f.from, e.from) && f.kinds&w.protocol.kindOf(e.msg) != 0
 	})
 }
 
@@ -155,7 +155,7 @@ func (w *world) recordMessage(to, from *node, m *replica.Message) {
 	if c, ok := m.Payload.(*replica.Consensus); ok {
 		content = uint64(crc32.Checksum(c.Data, castagnoli))
 	} else {
-		content = uint64(kindOf(m))
+		content = uint64(w.protocol.kindOf(m))
 	}
 	w.record(to, uint64(from.index)<<32|content, uint64(m.Height))
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
-// promises are what a PBFT validator has signed and released in its latest epoch.
+// promises are what a validator has signed and released in its latest epoch.
 // Nothing that happens to the node releases it from them.
 type promises struct {
 	epoch chain.Epoch
@@ -56,7 +56,10 @@ func (w *world) hearPBFT(n *node, u *utterance) {
 			}
 		}
 	}
-	kind := kindOfPBFT(m)
+	w.springAmbushes(n, kindOfPBFT(m))
+}
+
+func (w *world) springAmbushes(n *node, kind messageKind) {
 	w.ambushes = slices.DeleteFunc(w.ambushes, func(spring func(*node, messageKind) bool) bool { return spring(n, kind) })
 }
 
@@ -83,6 +86,12 @@ func (w *world) hearVote(n *node, u *utterance, vote chain.Statement) bool {
 			return false
 		}
 	}
+	w.countVote(n, u, vote)
+	return true
+}
+
+// countVote holds a new prepare or commit against those of the others.
+func (w *world) countVote(n *node, u *utterance, vote chain.Statement) {
 	n.votes = append(n.votes, vote)
 	if w.timeline != nil {
 		w.logf(n, "signs %s", vote)
@@ -97,7 +106,6 @@ func (w *world) hearVote(n *node, u *utterance, vote chain.Statement) bool {
 	} else {
 		w.hearCommit(n, u, vote, w.choices[at])
 	}
-	return true
 }
 
 func (w *world) hearPrepare(n *node, u *utterance, vote chain.Statement, c *choice) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -43,6 +44,7 @@ type Report struct {
 	Violation *Violation `json:"violation,omitempty"`
 
 	digest uint64
+	states []state // what States counts
 }
 
 // Count is the number of schedules in which something happened.
@@ -146,8 +148,10 @@ func newReport(o Options) *Report {
 	for _, t := range slices.Compact(slices.Concat(commonTricks, protocolOf(o.Consensus).tricks)) {
 		r.Tricks = append(r.Tricks, Count{Name: t.name})
 	}
-	for _, s := range states {
-		r.States = append(r.States, Count{Name: s.name})
+	for s := range stateCount {
+		if !slices.Contains(foreignStates[cmp.Or(o.Consensus, chain.PBFT)], s) {
+			r.States, r.states = append(r.States, Count{Name: states[s].name}), append(r.states, s)
+		}
 	}
 	return r
 }
@@ -163,8 +167,8 @@ func (r *Report) add(s *result) {
 			r.Tricks[i].Schedules++
 		}
 	}
-	for i, reached := range s.reached {
-		if reached {
+	for i, state := range r.states {
+		if s.reached[state] {
 			r.States[i].Schedules++
 		}
 	}

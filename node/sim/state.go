@@ -1,5 +1,7 @@
 package sim
 
+import "github.com/tagma-ledger/tagma/ledger/chain"
+
 // state is a hard state: something that a schedule must reach to test anything.
 type state uint8
 
@@ -51,6 +53,12 @@ const (
 	snapshotFetched
 	restartInBackfill
 	pruned
+	defaultDecided
+	turnTimedOut
+	invalidOrder
+	untimelyOrder
+	lockHeld
+	finishedLate
 	stateCount
 )
 
@@ -103,6 +111,19 @@ var states = [stateCount]struct{ name, note string }{
 	snapshotFetched:     {"a snapshot fetched", "snapshot"},
 	restartInBackfill:   {name: "a restart with history still to fill in"},
 	pruned:              {name: "blocks pruned"},
+	defaultDecided:      {"a turn that decides on no block", "turn-default"},
+	turnTimedOut:        {"a turn that runs out of time", "turn-timeout"},
+	invalidOrder:        {"an order with an invalid body", "order-invalid"},
+	untimelyOrder:       {"an order with an untimely body", "order-clock"},
+	lockHeld:            {"a decision refused for a lock", "turn-locked"},
+	finishedLate:        {name: "a commit vote during a turn for the next height"},
+}
+
+// foreignStates are those that an engine cannot reach.
+var foreignStates = map[chain.Engine][]state{
+	chain.PBFT: {defaultDecided, turnTimedOut, invalidOrder, untimelyOrder, lockHeld, finishedLate},
+	chain.OM: {viewChanged, rivalLocks, floorAbovePrimary, restartInViewChange, silentPrimary, lostPrimary, stalled, censored,
+		invalidProposal, untimelyProposal, joinedComplaint, voidProposal},
 }
 
 type stateSet [stateCount]bool

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"github.com/tagma-ledger/tagma/consensus"
-	"github.com/tagma-ledger/tagma/consensus/pbft/message"
 	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 	"github.com/tagma-ledger/tagma/node/engines"
@@ -72,7 +71,4 @@ func (t *tap) Step(now consensus.Now, event consensus.Event) consensus.Output {
 	return out
 }
 
-func isNewView(data []byte) bool {
-	m, _ := message.Decode(data)
-	return kindOfPBFT(m) == newViews
-}
+func isNewView(data []byte) bool { return kindOfPBFTData(data) == newViews }

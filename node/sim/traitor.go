@@ -4,8 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tagma-ledger/tagma/consensus/generals/omledger"
 	"github.com/tagma-ledger/tagma/consensus/pbft/message"
 	"github.com/tagma-ledger/tagma/crypto"
+	"github.com/tagma-ledger/tagma/internal/codec"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 	"github.com/tagma-ledger/tagma/node/replica"
 )
@@ -41,8 +43,10 @@ type trick struct {
 type frame struct {
 	replica.Message
 	to *node
-	// engine and body stand for the payload if it is a PBFT message.
+	// engine and body stand for the payload if it is a PBFT message, and turn and body
+	// if it is the OM engine's.
 	engine message.Message
+	turn   *omledger.Message
 	body   *chain.Proposal
 
 	copies int
@@ -105,6 +109,9 @@ func (t *traitor) send(to *node, m *replica.Message) {
 	if c, ok := m.Payload.(*replica.Consensus); ok && t.Genesis.Consensus == chain.PBFT {
 		f.engine, _ = message.Decode(c.Data)
 		f.body = c.Body
+	} else if ok {
+		f.turn, _ = codec.Decode[omledger.Message](c.Data)
+		f.body = c.Body
 	}
 	for _, trick := range t.plot.tricks {
 		if trick.send != nil {
@@ -113,6 +120,8 @@ func (t *traitor) send(to *node, m *replica.Message) {
 	}
 	if f.engine != nil {
 		f.Payload = &replica.Consensus{To: everySeat, Data: message.Encode(f.engine), Body: f.body}
+	} else if f.turn != nil {
+		f.Payload = &replica.Consensus{To: everySeat, Data: f.turn.Append(nil), Body: f.body}
 	}
 	for i := range time.Duration(f.copies) {
 		t.n.transmit(to, event{from: t.n, key: t.n.key, msg: &f.Message}, f.delay+i*t.latency)

@@ -74,35 +74,39 @@ var agreesWithAll = &trick{
 var proposesInvalidBlocks = &trick{
 	name: "proposes invalid or useless blocks",
 	send: func(t *traitor, f *frame) {
-		if f.body == nil {
-			return
+		if f.body != nil {
+			t.propose(f, t.spoil(f.body))
 		}
-		p, choice := *f.body, f.body.Digest() // the same choice for every peer
-		switch choice[0] % 12 {
-		case 0:
-			p.Txs = append(chain.Txs{t.forgery(p.Txs[0])}, p.Txs[1:]...)
-		case 1:
-			p.Txs = nil
-		case 2:
-			p.Txs = slices.Repeat(p.Txs[:1], int(min(t.chain.Limits.BlockTxs, 40))+1)
-		case 3:
-			p.Epoch++
-		case 4:
-			p.Height++
-		case 5:
-			p.Time += 3_600_000
-		case 6:
-			p.Time -= 50_000
-		case 7, 8: // valid, and all skipped
-			if t.top() > 0 {
-				p.Txs = t.decided[0].Proposal.Txs
-			}
-		case 9:
-			p.Txs = slices.Clone(p.Txs)
-			slices.Reverse(p.Txs)
-		}
-		t.propose(f, chain.NewProposal(p.Epoch, p.Height, p.Time, p.Txs))
 	},
+}
+
+// spoil returns a block that is invalid or useless, in place of body.
+func (t *traitor) spoil(body *chain.Proposal) *chain.Proposal {
+	p, choice := *body, body.Digest() // the same choice for every peer
+	switch choice[0] % 12 {
+	case 0:
+		p.Txs = append(chain.Txs{t.forgery(p.Txs[0])}, p.Txs[1:]...)
+	case 1:
+		p.Txs = nil
+	case 2:
+		p.Txs = slices.Repeat(p.Txs[:1], int(min(t.chain.Limits.BlockTxs, 40))+1)
+	case 3:
+		p.Epoch++
+	case 4:
+		p.Height++
+	case 5:
+		p.Time += 3_600_000
+	case 6:
+		p.Time -= 50_000
+	case 7, 8: // valid, and all skipped
+		if t.top() > 0 {
+			p.Txs = t.decided[0].Proposal.Txs
+		}
+	case 9:
+		p.Txs = slices.Clone(p.Txs)
+		slices.Reverse(p.Txs)
+	}
+	return chain.NewProposal(p.Epoch, p.Height, p.Time, p.Txs)
 }
 
 func (t *traitor) forgery(tx chain.Tx) chain.Tx {
