@@ -1,6 +1,7 @@
 package tagma_test
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -39,7 +40,8 @@ var layers = []struct{ packages, mayImport paths }{
 	{paths{"ledger/app", "ledger/chain", "ledger/gov"}, append(paths{"ledger/app"}, vocabulary...)},
 	{paths{"ledger"}, append(paths{"ledger"}, vocabulary...)},
 	{paths{"consensus"}, append(paths{"consensus", "ledger/chain"}, vocabulary...)},
-	{paths{"client"}, append(paths{"client", "internal", "ledger/app", "ledger/gov", "ledger/state/proof"}, vocabulary...)},
+	// Nobody signs block 0, so the verifier rebuilds it on a ledger in memory.
+	{paths{"client"}, append(paths{"client", "internal", "ledger$", "ledger/disk/memdisk", "ledger/app", "ledger/gov", "ledger/state/proof"}, vocabulary...)},
 	{paths{"node", "internal"}, paths{"client", "consensus", "crypto", "internal", "ledger", "node", "p2p"}},
 }
 
@@ -73,12 +75,15 @@ func violations(path string, imports, deps []string) (found []string) {
 }
 
 func TestImportsRunOneWay(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "./...").Output()
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}};{{.Dir}}`, "./...").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(out), module+"ledger/chain;")
 	var found []string
 	for line := range strings.Lines(string(out)) {
-		parts := strings.Split(line, ";")
+		parts := strings.SplitN(strings.TrimSpace(line), ";", 4)
+		// go test keeps a result until something that the test itself read changes.
+		_, err := os.ReadDir(parts[3])
+		require.NoError(t, err)
 		found = append(found, violations(parts[0], strings.Fields(parts[1]), strings.Fields(parts[2]))...)
 	}
 	require.Empty(t, found)
