@@ -20,7 +20,8 @@ type Engine struct {
 	// prepared certificate for the next height, or nil. Both are on disk, with the
 	// prepare votes of this view, before any message that depends on them leaves.
 	timeoutCert, lock *chain.Certificate
-	dirty             bool // the record has changed in this step
+	lockShares        shares // unless nil, they stand in for the lock's signature
+	dirty             bool   // the record has changed in this step
 
 	current
 	timers
@@ -40,6 +41,8 @@ type current struct {
 	complaints  *consensus.Tally
 	viewChanges map[chain.Seat]*message.ViewChange // at the primary
 	proposer    proposer
+	// lastUnanimous says that every validator had prepared the last block by its commit.
+	lastUnanimous bool
 }
 
 // New implements consensus.Factory.
@@ -108,6 +111,7 @@ func (e *Engine) learn(event consensus.Event) {
 // onCommitted makes the block a stable checkpoint: its votes and its lock go.
 func (e *Engine) onCommitted(event consensus.Committed) {
 	e.Head, e.lock = event.Block, nil
+	e.lockShares, e.lastUnanimous = nil, e.isUnanimous(e.slots[e.Height()])
 	delete(e.slots, e.Height())
 	e.exposeLosers(event.Block)
 	e.noteProgress(event.Full)

@@ -25,8 +25,10 @@ const (
 type slot struct {
 	*consensus.Slot
 	// proposed is the digest of the one pre-prepare that counts, or nil.
-	proposed *crypto.Hash
-	exposed  bool // the pre-prepare has been shown to all
+	proposed  *crypto.Hash
+	shares    shares // unless nil, they stand in for the signature of Prepared
+	graceEnds time.Duration
+	exposed   bool // the pre-prepare has been shown to all
 }
 
 // proposer is the primary's state in its view.
@@ -124,9 +126,11 @@ func (e *Engine) onPrepare(from chain.Seat, s *slot, vote chain.Vote) {
 }
 
 func (e *Engine) advance(s *slot) {
-	e.prepare(s)
+	if e.prepare(s); e.awaitUnanimity(s) {
+		return
+	}
 	if commit := s.Advance(); commit != nil { // C3, C4
-		e.lock, e.dirty = s.Prepared, true
+		e.lock, e.lockShares, e.dirty = s.Prepared, s.shares, true
 		e.Broadcast(message.Encode(&message.Vote{Vote: *commit}))
 	}
 }

@@ -12,20 +12,23 @@ import (
 type record struct {
 	TimeoutCert *chain.Certificate // outlives commits
 	Lock        *chain.Certificate // outlives views
-	Prepares    []chain.Vote       // of the view after TimeoutCert's
+	LockShares  shares
+	Prepares    []chain.Vote // of the view after TimeoutCert's
 }
 
 func (r *record) Append(dst []byte) []byte {
-	return codec.AppendList(codec.AppendOptional(codec.AppendOptional(dst, r.TimeoutCert), r.Lock), r.Prepares)
+	dst = codec.AppendOptional(codec.AppendOptional(dst, r.TimeoutCert), r.Lock)
+	return codec.AppendList(r.LockShares.Append(dst), r.Prepares)
 }
 
 func (r *record) Read(in *codec.Reader) {
 	r.TimeoutCert, r.Lock = codec.ReadOptional[chain.Certificate](in), codec.ReadOptional[chain.Certificate](in)
+	r.LockShares.Read(in)
 	r.Prepares = codec.ReadList[chain.Vote](in, crypto.BLSSignatureSize)
 }
 
 func (e *Engine) record() *record {
-	r := &record{TimeoutCert: e.timeoutCert, Lock: e.lock}
+	r := &record{TimeoutCert: e.timeoutCert, Lock: e.lock, LockShares: e.lockShares}
 	e.eachSlot(func(s *slot) {
 		if vote, voted := s.Prepares.Own(); voted {
 			r.Prepares = append(r.Prepares, vote)
@@ -56,9 +59,9 @@ func (e *Engine) restore(data []byte) error {
 		}
 	}
 	if r.Lock != nil && r.Lock.Height > e.Height() {
-		e.lock = r.Lock
+		e.lock, e.lockShares = r.Lock, r.LockShares
 		if s := e.slotAt(r.Lock.Height); s != nil && r.Lock.View == view {
-			s.Prepared = r.Lock
+			s.Prepared, s.shares = r.Lock, r.LockShares
 		}
 	}
 	return nil

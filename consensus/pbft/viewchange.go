@@ -32,6 +32,7 @@ func decide(summaries []message.Summary) *message.Summary {
 
 // ownViewChange is built from the current state, so two may differ.
 func (e *Engine) ownViewChange() *message.ViewChange {
+	e.proveLock()
 	vc := &message.ViewChange{View: e.view, Summary: message.Summary{Seat: e.Seat, Height: e.Height()}, Proof: message.Proof{Lock: e.lock}}
 	if e.Height() > e.Start {
 		vc.Proof.Head = e.Head

@@ -77,7 +77,7 @@ func TestCostOfABlock(t *testing.T) {
 	cost, err := MeasureCost(n, chain.PBFT)
 	require.NoError(t, err)
 	require.Equal(t, 2*n, cost.Signed, "a prepare and a commit each")
-	require.Equal(t, 2*n, cost.Aggregated)
+	require.Equal(t, n, cost.Aggregated, "the commits; unanimous prepares need none")
 	require.Zero(t, cost.Verified, "no vote is verified alone")
 	require.Equal(t, n*CostTransfers, cost.TransactionChecks, "once on each node")
 	require.InDelta(t, 2*n*(n-1), cost.Messages, n)
