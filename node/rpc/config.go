@@ -95,7 +95,7 @@ type Limits struct {
 
 	ReceiptWait  time.Duration
 	HeightWait   time.Duration
-	ReadTimeout  time.Duration // to send a request's header, and again its body
+	ReadTimeout  time.Duration // to send a whole request
 	WriteTimeout time.Duration // to take an answer
 	IdleTimeout  time.Duration // between two HTTP requests
 }

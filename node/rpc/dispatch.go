@@ -65,7 +65,10 @@ func (s *Server) answerBatch(x *exchange, requests []request, answer *buffer) {
 			part.bytes = s.appendError(part.bytes, r.id, client.ErrMalformed.Errorf(
 				"the answers to this batch passed %d bytes: send this call again in a smaller one", s.limits.AnswerBytes).With(client.Facts{Limit: s.limits.AnswerBytes}))
 		default:
-			s.answerCounted(x, r, part)
+			part.bytes = s.answer(part.bytes, x, r)
+			if refusal := answer.count(size + len(part.bytes)); refusal != nil && r.id != nil {
+				part.bytes = s.appendError(nil, r.id, refusal)
+			}
 			size += len(part.bytes)
 		}
 	}
@@ -79,13 +82,10 @@ func (s *Server) answerBatch(x *exchange, requests []request, answer *buffer) {
 	if separator == '[' {
 		return
 	}
-	answer.bytes = append(answer.bytes, ']')
 	for _, part := range parts {
 		answer.counted, part.counted = answer.counted+part.counted, 0
 	}
-	if refusal := answer.count(len(answer.bytes)); refusal != nil {
-		answer.bytes = s.appendError(nil, nil, refusal)
-	}
+	answer.bytes = append(answer.bytes, ']')
 }
 
 // answerCounted refuses the call if its answer does not fit among the bytes in flight.

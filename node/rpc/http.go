@@ -77,6 +77,7 @@ func (s *Server) servePost(w http.ResponseWriter, r *http.Request) {
 		s.refuseBody(w, err)
 		return
 	}
+	connFor(r).setIdle(false)
 	// The server's timeouts run from the request's start, and a call may wait for longer.
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Time{})

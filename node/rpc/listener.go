@@ -63,10 +63,16 @@ func connOf(c net.Conn) *conn {
 }
 
 // noteState is an http.Server's ConnState. A connection counts as idle until a
-// request's whole header has come.
+// call's whole body has come, or it has become a WebSocket.
 func noteState(c net.Conn, state http.ConnState) {
-	connOf(c).setIdle(state == http.StateNew || state == http.StateIdle)
+	if state != http.StateActive {
+		connOf(c).setIdle(state == http.StateNew || state == http.StateIdle)
+	}
 }
+
+type connKey struct{}
+
+func connFor(r *http.Request) *conn { return r.Context().Value(connKey{}).(*conn) }
 
 func (c *conn) setIdle(idle bool) {
 	c.owner.mu.Lock()

@@ -21,7 +21,7 @@ type quota struct {
 }
 
 func (q *quota) take(n int) *client.Error {
-	if q.used.Add(int64(n)) <= int64(q.limit) {
+	if n == 0 || q.used.Add(int64(n)) <= int64(q.limit) {
 		return nil
 	}
 	q.give(n)

@@ -43,7 +43,7 @@ type Server struct {
 	document  func() (jsontext.Value, error)
 	feed      *feed
 
-	connections, sockets, flight, waiting, subscriptions *quota
+	connections, sockets, socketCalls, flight, waiting, subscriptions *quota
 	// readers bounds the heavy reads that are under way, and so the memory and the
 	// share of the processors that they can take from consensus.
 	readers *semaphore.Weighted
@@ -68,6 +68,7 @@ func New(config Config, backend Backend) *Server {
 		scrape:        promhttp.HandlerFor(config.Registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8}),
 		connections:   m.quota("connections", "open connections", limits.Connections),
 		sockets:       m.quota("websockets", "open WebSockets", max(limits.Connections/2, 1)),
+		socketCalls:   m.quota("websocket_calls", "WebSocket messages at work", limits.WaitingCalls),
 		flight:        m.quota("bytes_in_flight", "bytes of large requests and answers in flight", limits.BytesInFlight),
 		waiting:       m.quota("waiting_calls", "waiting calls", limits.WaitingCalls),
 		subscriptions: m.quota("subscriptions", "subscriptions", limits.Subscriptions),
@@ -142,8 +143,6 @@ func listen(what string, address endpoint.Address, open *quota, beyondLoopback b
 }
 
 func loopback(addr net.Addr) bool { return addr.(*net.TCPAddr).IP.IsLoopback() }
-
-type connKey struct{}
 
 func (s *Server) serve(l net.Listener, handle http.HandlerFunc) {
 	server := &http.Server{

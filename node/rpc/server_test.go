@@ -185,8 +185,11 @@ func TestBytesInFlight(t *testing.T) {
 	require.Equal(t, "1 -32006", brief(t, f.post(request("rpc.discover", `[]`)).body))
 	require.Equal(t, "1 ok", brief(t, f.post(statusCall).body), "small calls go on")
 
+	require.Regexp(t, `^\[1 ok, .*1 -32006\]$`, brief(t, f.post("["+strings.Repeat(statusCall+",", 99)+statusCall+"]").body), "small answers add up")
+
 	hog.Close()
 	f.awaitMetric("bytes_in_flight", 0)
+	require.ErrorIs(t, f.call("tagma_sendTransactions", `[[%s""]]`, strings.Repeat(`"",`, 400)).Error, client.ErrBusy, "a small request can stand for much memory")
 	require.Equal(t, "[1 ok, 1 ok]", brief(t, f.post("["+large+","+request("rpc.discover", `[]`)+"]").body))
 	f.awaitMetric("bytes_in_flight", 0)
 }
@@ -194,8 +197,9 @@ func TestBytesInFlight(t *testing.T) {
 func TestIdleConnectionsMakeRoom(t *testing.T) {
 	f := start(t, rpctest.Options{}, limited(rpc.Limits{Connections: 3, ReadTimeout: patience}))
 	oldest := f.connect("")
-	for range 5 {
+	for range 3 {
 		f.connect("POST / HT")
+		f.connect(postHeader + "Content-Length: 9\r\n\r\n{")
 	}
 	require.Equal(t, "1 ok", brief(t, f.post(statusCall).body))
 	requireClosed(t, oldest)

@@ -40,7 +40,7 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 		return // Accept has told the client why
 	}
 	ws.SetReadLimit(-1) // fill applies the limit, and can name it
-	k := &socket{server: s, ws: ws, conn: r.Context().Value(connKey{}).(*conn), subscriptions: map[string]*subscription{}}
+	k := &socket{server: s, ws: ws, conn: connFor(r), subscriptions: map[string]*subscription{}}
 	k.ctx, k.stop = context.WithCancel(s.ctx)
 	k.tasks.Go(func() {
 		<-k.ctx.Done()
@@ -61,11 +61,15 @@ func (k *socket) readMessages() {
 			k.refuse(err)
 			return
 		}
+		if k.server.socketCalls.take(1) != nil {
+			k.answer(message) // the sockets together have enough at work, so this one reads no further meanwhile
+			continue
+		}
 		working <- struct{}{}
 		k.tasks.Go(func() {
 			defer func() { <-working }()
-			defer message.release()
-			k.answer(message.bytes)
+			defer k.server.socketCalls.give(1)
+			k.answer(message)
 		})
 	}
 }
@@ -95,10 +99,11 @@ func (k *socket) refuse(err error) {
 	_ = k.ws.Close(status, "")
 }
 
-func (k *socket) answer(message []byte) {
+func (k *socket) answer(message *buffer) {
+	defer message.release()
 	x, answer := &exchange{ctx: k.ctx, socket: k}, k.server.newBuffer()
 	defer answer.release()
-	if k.server.dispatch(x, message, answer); len(answer.bytes) > 0 {
+	if k.server.dispatch(x, message.bytes, answer); len(answer.bytes) > 0 {
 		k.send(answer.bytes)
 	}
 	for _, sub := range x.opened {

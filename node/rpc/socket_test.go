@@ -25,12 +25,14 @@ type socket struct {
 	t testing.TB
 }
 
-func (f *fixture) dial() socket {
-	conn, _, err := websocket.Dial(f.t.Context(), f.server.URL()+"/ws", &websocket.DialOptions{HTTPClient: f.http}) //nolint:bodyclose // the connection owns it
-	require.NoError(f.t, err)
+func (f *fixture) dial() socket { return dial(f.t, f.server.URL()) }
+
+func dial(t testing.TB, url string) socket {
+	conn, _, err := websocket.Dial(t.Context(), url+"/ws", nil) //nolint:bodyclose // the connection owns it
+	require.NoError(t, err)
 	conn.SetReadLimit(-1)
-	f.t.Cleanup(func() { _ = conn.CloseNow() })
-	return socket{conn, f.t}
+	t.Cleanup(func() { _ = conn.CloseNow() })
+	return socket{conn, t}
 }
 
 func (s socket) send(message string) {
@@ -74,6 +76,14 @@ func TestSocketCallsRunSideBySide(t *testing.T) {
 	s.send(request("tagma_sendTransaction", `["%x"]`, f.Transfer(0, 1, 0, 1).Bytes()))
 	require.Contains(t, s.read(), "committed")
 	require.Contains(t, s.read(), "committed")
+}
+
+func TestSocketsTakeTurnsAtTheirCommonLimit(t *testing.T) {
+	f := start(t, rpctest.Options{}, limited(rpc.Limits{WaitingCalls: 1}))
+	f.dial().send(request("tagma_sendTransaction", `["%x"]`, f.Transfer(0, 1, 1, 1).Bytes()))
+	f.awaitMetric("websocket_calls", 1)
+	require.NotNil(t, f.dial().call("tagma_status", `[]`).Result)
+	require.EqualValues(t, 1, f.metric(`limited_total{limit="websocket_calls"}`))
 }
 
 func TestSubscribeAndUnsubscribe(t *testing.T) {

@@ -14,6 +14,9 @@ import (
 	"github.com/tagma-ledger/tagma/node/pool"
 )
 
+// outcomeBytes is about what a call holds for each transaction besides its bytes.
+const outcomeBytes = 512
+
 type waits struct {
 	Wait *bool `json:"wait,omitzero" doc:"true (the default) to wait up to 30 s for a final receipt, or false"`
 	fresh
@@ -114,6 +117,11 @@ func (s *Server) submit(c call, raw rawTxs, w *waits) (outcomes, error) {
 		}
 		defer s.waiting.give(1)
 	}
+	held := max(len(raw)*outcomeBytes-freeBytes, 0)
+	if refusal := s.flight.take(held); refusal != nil {
+		return nil, refusal
+	}
+	defer s.flight.give(held)
 	ctx, cancel := context.WithTimeout(ctx, s.limits.ReceiptWait)
 	defer cancel()
 	s.metrics.transactions.Add(float64(len(raw)))

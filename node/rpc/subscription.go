@@ -14,7 +14,7 @@ import (
 
 const (
 	// burstBytes of events go out in one write.
-	burstBytes = 64 << 10
+	burstBytes = 32 << 10
 	// restPerSubscriber, times their number, is how long one that has caught up
 	// rests. The more there are, the more blocks each takes at a time, so that
 	// waking them all costs a bounded share of a processor.
