@@ -95,7 +95,7 @@ func (c *Client) proveMembers(ctx context.Context, members *Members, next bool) 
 	if next {
 		want = b.Header.NextCharter
 	}
-	if members.Charter.Hash() != want {
+	if members.Hash() != want {
 		return unproved(fmt.Errorf("these are not the members of block %d", members.Height))
 	}
 	return nil

@@ -123,7 +123,7 @@ func subscribe[T any](ctx context.Context, c *Client, node string, params []any,
 	}
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	watcher.Go(func() { defer cancel(); c.watch(ctx, conn) })

@@ -58,18 +58,25 @@ func (s *Server) answerBatch(x *exchange, requests []request, answer *buffer) {
 		r, part := &requests[i], s.newBuffer()
 		defer part.release()
 		parts[i] = part
+		var refusal *client.Error
 		switch route := s.methods[string(r.method)]; {
 		case route != nil && route.sends:
-			sends.Go(func() { s.answerCounted(x, r, part) })
-		case size > s.limits.AnswerBytes && r.id != nil:
-			part.bytes = s.appendError(part.bytes, r.id, client.ErrMalformed.Errorf(
-				"the answers to this batch passed %d bytes: send this call again in a smaller one", s.limits.AnswerBytes).With(client.Facts{Limit: s.limits.AnswerBytes}))
+			// A batch has its uncounted bytes once, not once for each call.
+			if refusal = answer.count(size + freeBytes); refusal == nil {
+				size += freeBytes
+				sends.Go(func() { s.answerCounted(x, r, part) })
+			}
+		case size > s.limits.AnswerBytes:
+			refusal = client.ErrMalformed.Errorf("the answers to this batch passed %d bytes: send this call again in a smaller one", s.limits.AnswerBytes).
+				With(client.Facts{Limit: s.limits.AnswerBytes})
 		default:
 			part.bytes = s.answer(part.bytes, x, r)
-			if refusal := answer.count(size + len(part.bytes)); refusal != nil && r.id != nil {
-				part.bytes = s.appendError(nil, r.id, refusal)
+			if refusal = answer.count(size + len(part.bytes)); refusal == nil {
+				size += len(part.bytes)
 			}
-			size += len(part.bytes)
+		}
+		if refusal != nil && r.id != nil {
+			part.bytes = s.appendError(nil, r.id, refusal)
 		}
 	}
 	sends.Wait()
