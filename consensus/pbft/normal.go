@@ -19,6 +19,9 @@ const (
 	largeBlockTxs   = 2048
 	largeBlockBytes = 1 << 20
 	longNetwork     = 10 * time.Millisecond
+	// A block crosses the network in three phases, and C3 lets one at a time into the
+	// last. A fourth small block in flight would only queue.
+	phases = 3
 )
 
 // slot is one height of the current view.
@@ -91,7 +94,7 @@ func (e *Engine) propose() {
 	case e.backlog.Unproposed == 0 || inFlight >= e.window():
 		return
 	case inFlight > 0 && e.backlog.Unproposed < largeBlockTxs && e.backlog.Bytes < largeBlockBytes:
-		if e.roundTrip < longNetwork || !e.due(p.lastAt+e.roundTrip/2) {
+		if e.roundTrip < longNetwork || inFlight >= phases || !e.due(p.lastAt+e.roundTrip/2) {
 			return
 		}
 	}

@@ -105,7 +105,13 @@ func (r *Replica) startCheck(b *body) {
 	}
 	if err := r.committee.CheckProposal(b.proposal); err != nil {
 		r.finishCheck(b, err)
-	} else if unknown := r.pool.Unknown(b.proposal.Txs); len(unknown) == 0 {
+		return
+	}
+	unknown := r.pool.Unknown(b.proposal.Txs)
+	if len(unknown) < len(b.proposal.Txs) {
+		r.intake.queuedUntil = r.now.Mono + r.cfg.Timeout
+	}
+	if len(unknown) == 0 {
 		r.finishCheck(b, nil)
 	} else {
 		b.verifying = true
@@ -135,6 +141,7 @@ func (r *Replica) build(request consensus.Build) {
 		r.tell(consensus.Built{Ref: consensus.Ref{Height: request.Height}, Empty: true})
 		return
 	}
+	r.intake.queuedUntil = r.now.Mono + r.cfg.Timeout
 	p := chain.NewProposal(r.committee.Epoch(), request.Height, r.now.Wall, txs)
 	r.wantBody(consensus.RefOf(p)).proposal = p
 	r.tell(consensus.Built{Ref: consensus.RefOf(p)})

@@ -38,6 +38,7 @@ type intake struct {
 
 	fresh          chain.Txs // from clients, and not yet forwarded
 	primaryChanged bool
+	queuedUntil    time.Duration // T after a proposal last held something from this pool
 	resendAt       time.Duration
 }
 

@@ -11,8 +11,9 @@ const maxBatchBytes = 1 << 20
 // tendRelay spreads transactions in up to three steps, of which a healthy network
 // needs only the first. A client's transaction goes straight to the primary, whose
 // proposal then carries it to everyone. If no proposal has it after T/4 it is
-// gossiped, so that all validators can miss it. If it is still passed over after T,
-// whoever holds it sends it to all validators again (V1).
+// gossiped, so that all validators can miss it; while the primary is proposing others
+// from this node it is probably only queued, and gets T. If it is still passed over
+// after T, whoever holds it sends it to all validators again (V1).
 func (r *Replica) tendRelay() {
 	in, now, t := &r.intake, r.now.Mono, r.cfg.Timeout
 	txs := in.fresh
@@ -20,6 +21,9 @@ func (r *Replica) tendRelay() {
 		txs = r.pool.Local()
 	}
 	shareBefore := now - t/4
+	if now < in.queuedUntil {
+		shareBefore = now - t
+	}
 	switch primary, known := r.primary(); {
 	case known && primary == r.self:
 	case known && r.peers.linked(primary):
