@@ -41,6 +41,9 @@ func MeasureCost(validators int, engine chain.Engine) (Cost, error) {
 	const blocks, idleSeconds = 8, 2
 	s := healthy(validators)
 	s.chain.Consensus = engine
+	if err := engine.Admits(chaintest.New(s.chain).Committee.Charter); err != nil {
+		return Cost{}, err
+	}
 	w := newWorld(newDice(1), s, nil)
 	cost := Cost{Validators: validators}
 	if v := w.try(func() {

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tagma-ledger/tagma/ledger"
@@ -13,14 +12,13 @@ import (
 
 // undo registers the end of a fault, so that heal does not miss it.
 func (w *world) undo(what string, repair func()) func() {
-	repair = sync.OnceFunc(repair)
 	done := false
 	end := func() {
 		if !done {
+			done = true
 			w.logf(nil, "ends: %s", what)
+			repair()
 		}
-		done = true
-		repair()
 	}
 	w.repairs = append(w.repairs, end)
 	return end

@@ -91,9 +91,9 @@ func (w *world) strand() {
 	lucky := w.one()
 	rest, kind := w.except(lucky...), pick(w.dice, prepares, commits)
 	from := w.nodes
-	if kind == prepares && lucky[0].voting() { // the pre-prepare still reaches all
+	if engine := lucky[0].engine; kind == prepares && lucky[0].voting() { // the pre-prepare still reaches all
 		for _, n := range w.nodes {
-			if n.name == lucky[0].engine.committee.Validators[lucky[0].engine.Primary()].Name {
+			if n.name == engine.committee.Validators[engine.Primary()].Name {
 				from = w.except(n)
 			}
 		}
@@ -119,7 +119,8 @@ func (w *world) jumpClock() {
 	// rejoining then holds a validator back for that hour.
 	by := pick(w.dice, 10*time.Second, 70*time.Second, -70*time.Second, time.Hour, -time.Hour)
 	n := w.anyNode()
-	if by == time.Hour && 3*w.powerOf(w.committee.Charter, func(other *node) bool { return other == n || other.skew > 0 || isTraitor(other) }) >= w.committee.Charter.TotalPower() {
+	ahead := func(other *node) bool { return other == n || other.skew > 0 || isTraitor(other) }
+	if charter := w.committee.Charter; by == time.Hour && 3*w.powerOf(charter, ahead) >= charter.TotalPower() {
 		by = -by
 	}
 	w.forAWhile(w.skewClock(n, by))
