@@ -148,8 +148,8 @@ func TestTimeout_DoublesWithEachFailedViewUpToACap(t *testing.T) {
 	script(t, func(c *cluster) {
 		c.drop("prepare", "*", "*")
 		c.submit(1)
-		for _, factor := range []time.Duration{1, 2, 4, 8, 16, 16} {
-			c.expectViewLasts(factor * T)
+		for _, timeout := range []time.Duration{T, 2 * T, 4 * T, 8 * T, 16 * T, 16 * T} {
+			c.expectViewLasts(timeout)
 		}
 	})
 }

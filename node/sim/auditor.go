@@ -142,6 +142,9 @@ func (w *world) auditNote(n *node, note consensus.Note) {
 	if note.Name == "rejoined" {
 		n.amnesiac = false
 	}
+	if note.Name == "snapshot" && w.onSnapshot != nil {
+		w.onSnapshot(n)
+	}
 	if !note.Alarm {
 		return
 	}

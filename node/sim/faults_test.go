@@ -147,8 +147,8 @@ func TestOneValidatorAsksForViewAMillion(t *testing.T) {
 func TestCommitsReachOneValidatorAroundItsTimeout(t *testing.T) {
 	scenario(t, healthy(4), func(s stage) {
 		s.begin()
-		for round := range time.Duration(30) {
-			s.endAfter(T+(round-15)*s.latency, s.lose(commits|blocks, s.nodes, s.group("D")))
+		for round := range 30 {
+			s.endAfter(T+time.Duration(round-15)*s.latency, s.lose(commits|blocks, s.nodes, s.group("D")))
 			s.commitsWithin(T, s.payVia("D"))
 			s.until(8*T, "D has caught up", func() bool { return s.node("D").reported == s.top() })
 			s.run(T / 4)

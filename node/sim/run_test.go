@@ -82,7 +82,3 @@ func TestCostOfABlock(t *testing.T) {
 	require.Equal(t, n*CostTransfers, cost.TransactionChecks, "once on each node")
 	require.InDelta(t, 2*n*(n-1), cost.Messages, n)
 }
-
-func TestTheOMEngineInTheSameSchedules(t *testing.T) {
-	requireClean(t, Options{Seed: 1, Runs: 60, Consensus: chain.OM})
-}

@@ -10,6 +10,7 @@ const (
 	viewsInARow
 	lockCarried
 	rivalLocks
+	siftedLock
 	floorAbovePrimary
 	committedElsewhere
 	restartInViewChange
@@ -68,6 +69,7 @@ var states = [stateCount]struct{ name, note string }{
 	viewsInARow:         {name: "three views without a commit"},
 	lockCarried:         {"a lock carried over", "lock-carried"},
 	rivalLocks:          {name: "locks on different blocks in one NEW-VIEW"},
+	siftedLock:          {name: "a unanimous lock with a bad share, proved for a view change"},
 	floorAbovePrimary:   {"a floor above the primary's height", "floor-above-primary"},
 	committedElsewhere:  {name: "a block prepared again after another node committed it"},
 	restartInViewChange: {name: "a restart inside a view change"},
@@ -122,7 +124,7 @@ var states = [stateCount]struct{ name, note string }{
 // foreignStates are those that an engine cannot reach.
 var foreignStates = map[chain.Engine][]state{
 	chain.PBFT: {defaultDecided, turnTimedOut, invalidOrder, untimelyOrder, lockHeld, finishedLate},
-	chain.OM: {viewChanged, rivalLocks, floorAbovePrimary, restartInViewChange, silentPrimary, lostPrimary, stalled, censored,
+	chain.OM: {viewChanged, rivalLocks, siftedLock, floorAbovePrimary, restartInViewChange, silentPrimary, lostPrimary, stalled, censored,
 		invalidProposal, untimelyProposal, joinedComplaint, voidProposal},
 }
 

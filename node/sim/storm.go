@@ -21,7 +21,10 @@ var hazards = []hazard{
 		w.forAWhile(w.mute(some, rest), w.mute(rest, some))
 	},
 	func(w *world) {
-		kinds := messageKind(1)<<w.IntN(len(kindNames)) | messageKind(1)<<w.IntN(len(kindNames))
+		var kinds messageKind
+		for range 2 {
+			kinds |= 1 << w.IntN(len(kindNames))
+		}
 		w.forAWhile(w.lose(kinds, pick(w.dice, w.nodes, w.some()), pick(w.dice, w.nodes, w.some())))
 	},
 	func(w *world) { w.forAWhile(w.crash(w.oneIn(2), w.one()...)) },
@@ -126,12 +129,21 @@ func (w *world) jumpClock() {
 	w.forAWhile(w.skewClock(n, by))
 }
 
-// leaveBehind cuts one node off for long enough to need a snapshot, and may
-// restart it while it fetches that, or the history behind it.
+// leaveBehind cuts one node off for long enough to need a snapshot, and restarts
+// it while it fetches that, or the history behind it.
 func (w *world) leaveBehind(d time.Duration) {
 	n := w.anyNode()
 	w.endAfter(d, w.cut([]*node{n}, w.nodes))
-	w.duringStorm(d+T/2+w.upTo(8*w.latency), func() { w.endAfter(w.upTo(T/10), w.crash(w.oneIn(2), n)) })
+	restart := func() { w.endAfter(w.upTo(T/10), w.crash(w.oneIn(2), n)) }
+	if w.oneIn(3) {
+		w.duringStorm(d+T/2+w.upTo(4*w.latency), restart)
+		return
+	}
+	w.onSnapshot = func(fetcher *node) {
+		if fetcher == n {
+			w.duringStorm(w.upTo(w.latency), restart)
+		}
+	}
 }
 
 func (w *world) destroyDisk() {

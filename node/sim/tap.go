@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"bytes"
+
 	"github.com/tagma-ledger/tagma/consensus"
 	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/ledger/chain"
@@ -39,6 +41,7 @@ func (n *node) newEngine(cfg consensus.Config, now consensus.Now) (consensus.Eng
 // Step implements consensus.Engine.
 func (t *tap) Step(now consensus.Now, event consensus.Event) consensus.Output {
 	n, view := t.n, t.View()
+	badPrepares := n.w.inspector.badPrepares
 	out := t.Engine.Step(now, event)
 	if n.traitor != nil {
 		if n.traitor.shameless {
@@ -65,6 +68,9 @@ func (t *tap) Step(now consensus.Now, event consensus.Event) consensus.Output {
 		t.executed = out.Execute.Digest
 	}
 	for _, send := range out.Sends {
+		if n.w.inspector.badPrepares > badPrepares && kindOfPBFTData(send.Data)&(viewChanges|newViews) != 0 {
+			n.w.reach(siftedLock)
+		}
 		t.changing = t.changing && !isNewView(send.Data)
 		n.spoken = append(n.spoken, utterance{send.Data, t, t.height, t.executed})
 	}
@@ -72,3 +78,18 @@ func (t *tap) Step(now consensus.Now, event consensus.Event) consensus.Output {
 }
 
 func isNewView(data []byte) bool { return kindOfPBFTData(data) == newViews }
+
+// inspector is a crypto.Scheme that counts the prepare signatures which fail.
+type inspector struct {
+	crypto.Scheme
+	badPrepares int
+}
+
+// Verify implements crypto.Scheme.
+func (i *inspector) Verify(keys []crypto.BLSPublicKey, message []byte, sig crypto.BLSSignature) bool {
+	valid := i.Scheme.Verify(keys, message, sig)
+	if !valid && bytes.HasPrefix(message, []byte("tagma/prepare")) {
+		i.badPrepares++
+	}
+	return valid
+}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -123,8 +124,8 @@ func (t *traitor) send(to *node, m *replica.Message) {
 	} else if f.turn != nil {
 		f.Payload = &replica.Consensus{To: everySeat, Data: f.turn.Append(nil), Body: f.body}
 	}
-	for i := range time.Duration(f.copies) {
-		t.n.transmit(to, event{from: t.n, key: t.n.key, msg: &f.Message}, f.delay+i*t.latency)
+	for i := range f.copies {
+		t.n.transmit(to, event{from: t.n, key: t.n.key, msg: &f.Message}, f.delay+time.Duration(i)*t.latency)
 	}
 }
 
@@ -171,6 +172,6 @@ func (t *traitor) proposalFor(n *node) *chain.Proposal {
 }
 
 func (t *traitor) randomHash() (hash crypto.Hash) {
-	t.Read(hash[:4])
+	binary.BigEndian.PutUint32(hash[:], t.Uint32())
 	return hash
 }

@@ -9,7 +9,7 @@ import (
 )
 
 var pbftTricks = []*trick{equivocates, equivocates, agreesWithAll, proposesInvalidBlocks, dawdles, spoilsVotes,
-	liesInViewChange, liesInNewView, proposesTooLow, replaysVotes, complainsAlways}
+	missignsPrepares, missignsPrepares, missignsPrepares, liesInViewChange, liesInNewView, proposesTooLow, replaysVotes, complainsAlways}
 
 func engineMessage(m message.Message) replica.Payload {
 	return &replica.Consensus{To: everySeat, Data: message.Encode(m)}
@@ -148,6 +148,17 @@ var spoilsVotes = &trick{
 		}
 		if t.oneIn(2) {
 			v.Vote = t.vote(v.Statement)
+		}
+	},
+}
+
+var missignsPrepares = &trick{
+	name: "signs every prepare badly, and withholds its commits",
+	send: func(_ *traitor, f *frame) {
+		if kind := kindOfPBFT(f.engine); kind == prepares {
+			f.engine.(*message.Vote).Signature[0]++
+		} else if kind == commits {
+			f.copies = 0
 		}
 	},
 }

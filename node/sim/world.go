@@ -43,9 +43,10 @@ type world struct {
 	setting
 	*founding
 	dice
-	protocol protocol
-	meter    chaintest.Meter
-	verifier *crypto.BatchVerifier // nil with stand-in signatures
+	protocol  protocol
+	meter     chaintest.Meter
+	inspector inspector
+	verifier  *crypto.BatchVerifier // nil with stand-in signatures
 
 	now    time.Duration
 	agenda agenda
@@ -59,6 +60,7 @@ type world struct {
 	repairs  []func()
 	ambushes []func(*node, messageKind) (sprung bool)
 
+	onSnapshot func(*node) // or nil
 	// tricks are those of the traitors, if there are any.
 	tricks []*trick
 
@@ -71,7 +73,8 @@ type world struct {
 
 func newWorld(d dice, s setting, timeline *timeline) *world {
 	w := &world{setting: s, founding: foundingOf(s.chain), dice: d, timeline: timeline}
-	w.protocol, w.meter.Scheme = protocolOf(w.Genesis.Consensus), w.Scheme
+	w.protocol, w.meter.Scheme = protocolOf(w.Genesis.Consensus), &w.inspector
+	w.inspector.Scheme = w.Scheme
 	if s.chain.RealBLS {
 		w.verifier = crypto.NewBatchVerifier()
 	}
@@ -118,7 +121,9 @@ func (w *world) step(end time.Duration) bool {
 
 // run lets time pass.
 func (w *world) run(d time.Duration) {
-	for end := w.now + d; w.step(end); {
+	end := w.now + d
+	for busy := true; busy; {
+		busy = w.step(end)
 	}
 }
 
