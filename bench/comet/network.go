@@ -159,7 +159,7 @@ func (n *Network) start(ctx context.Context) error {
 // Restart stops every validator cleanly, and then starts them again.
 func (n *Network) Restart(ctx context.Context) error {
 	for _, node := range n.Nodes {
-		node.Client.close()
+		node.close()
 		if err := node.Stop(); err != nil {
 			return err
 		}
@@ -171,7 +171,7 @@ func (n *Network) Restart(ctx context.Context) error {
 func (n *Network) Close() {
 	for _, node := range n.Nodes {
 		if node.Client != nil {
-			node.Client.close()
+			node.close()
 		}
 		if node.Process != nil {
 			node.Kill()

@@ -21,7 +21,7 @@ import (
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
-// HomeVariable, in a program's environment, asks it to call RunValidator on that folder.
+// HomeVariable in a program's environment asks it to call RunValidator on that folder.
 const HomeVariable = "TAGMA_BENCH_COMET_HOME"
 
 const specFile = "validator.json"
