@@ -2,6 +2,7 @@ package rpc_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -51,13 +52,14 @@ func BenchmarkDispatchBatch(b *testing.B) {
 	}
 }
 
-// BenchmarkRoundTrip covers the SDK, HTTP on loopback and the server.
+// BenchmarkRoundTrip covers the SDK, HTTP on loopback and the server: batches from
+// one client for each core, and single transactions from 1,000 connections.
 func BenchmarkRoundTrip(b *testing.B) {
 	for _, c := range []struct{ txs, clients int }{{100, 1}, {1, 1000}} {
-		b.Run(fmt.Sprintf("%d transactions, %d clients", c.txs, c.clients), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%d at a time", c.txs), func(b *testing.B) {
 			f := instant(b)
 			txs := f.payments(0, 1, 0, c.txs)
-			b.SetParallelism(c.clients)
+			b.SetParallelism(max(c.clients/runtime.GOMAXPROCS(0), 1))
 			b.ReportAllocs()
 			b.ResetTimer()
 			defer perTransaction(b, c.txs)()
