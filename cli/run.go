@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -21,11 +22,7 @@ A flag wins over a variable, and a variable over the file.`,
 	}
 	dir, overrides := homeFlag(cmd), settingFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		h, err := home.Load(*dir, overrides()...)
-		if err != nil {
-			return err
-		}
-		n, err := node.Start(node.Options{Home: h, App: p.app, Logger: h.Config.Log.Logger(os.Stderr)})
+		n, err := p.startNode(*dir, overrides())
 		if err != nil {
 			return err
 		}
@@ -37,4 +34,15 @@ A flag wins over a variable, and a variable over the file.`,
 		return cmp.Or(n.Err(), closed)
 	}
 	return cmd
+}
+
+// startNode collects garbage eagerly while the genesis and the state are both in
+// memory, which for a large chain is the process's peak.
+func (p *program) startNode(dir string, overrides []home.Override) (*node.Node, error) {
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
+	h, err := home.Load(dir, overrides...)
+	if err != nil {
+		return nil, err
+	}
+	return node.Start(node.Options{Home: h, App: p.app, Logger: h.Config.Log.Logger(os.Stderr)})
 }

@@ -17,15 +17,29 @@ import (
 )
 
 func (n *Node) serveClients(application app.Application) error {
+	omitted := n.dropStartingState()
 	c := n.home.Config.RPC
 	n.server = rpc.New(rpc.Config{Listen: c.Listen, MetricsListen: c.MetricsListen, TLSCert: c.TLSCert, TLSKey: c.TLSKey,
 		Tokens: c.Tokens, Public: c.Public, Hosts: c.Hosts, Origins: c.Origins,
-		Genesis: n.home.Genesis, GenesisHash: n.store.GenesisHash(), App: application, Registry: n.metrics.registry, Logger: n.log}, n)
+		Genesis: n.home.Genesis, GenesisOmitted: omitted, GenesisHash: n.store.GenesisHash(), App: application, Registry: n.metrics.registry, Logger: n.log}, n)
 	if err := n.server.Start(); err != nil {
 		return err
 	}
 	n.closers = append(n.closers, func() error { n.server.Close(); return nil })
 	return nil
+}
+
+// dropStartingState frees a genesis's balances and state, which are in the store
+// by now, if they are too many to serve. It returns how many it dropped.
+func (n *Node) dropStartingState() int {
+	slim, genesis := *n.home, *n.home.Genesis
+	entries := genesis.Application.Entries()
+	if entries <= rpc.MaxGenesisEntries {
+		return 0
+	}
+	genesis.Application.Balances, genesis.Application.State = nil, nil
+	slim.Genesis, n.home = &genesis, &slim
+	return entries
 }
 
 // RPCURL is where the node serves clients.

@@ -1,18 +1,29 @@
 package textfile
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/transform"
 )
+
+const largeBytes = 1 << 20
+
+var strict = json.JoinOptions(json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true))
 
 // ReadJSON fills target from a JSON file. An unknown or repeated name is an error,
 // and every error names the line.
 func ReadJSON(path string, target any) error {
+	// A large file is never held whole, unless its text is needed to name a line.
+	if info, err := os.Stat(path); err == nil && info.Size() > largeBytes && streamJSON(path, target) == nil {
+		return nil
+	}
 	text, err := Read(path)
 	if err != nil {
 		return err
@@ -20,9 +31,18 @@ func ReadJSON(path string, target any) error {
 	return ParseJSON(path, text, target)
 }
 
+func streamJSON(path string, target any) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return json.UnmarshalRead(bufio.NewReaderSize(transform.NewReader(file, toUTF8()), 1<<16), target, strict)
+}
+
 // ParseJSON is ReadJSON for text that Read returned.
 func ParseJSON(path string, text []byte, target any) error {
-	err := json.Unmarshal(text, target, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true))
+	err := json.Unmarshal(text, target, strict)
 	at := func(offset int64) string {
 		return fmt.Sprintf("%s line %d", path, 1+bytes.Count(text[:min(int(offset), len(text))], []byte("\n")))
 	}

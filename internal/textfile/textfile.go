@@ -37,10 +37,12 @@ func Read(path string) ([]byte, error) {
 	return text, nil
 }
 
+func toUTF8() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
 // Decode turns UTF-8, or UTF-16 with a byte order mark, into UTF-8 without a mark
 // whose lines end in a line feed.
 func Decode(raw []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	text, _, err := transform.Bytes(toUTF8(), raw)
 	if err != nil {
 		return nil, err
 	}

@@ -69,3 +69,14 @@ func FuzzJSON(f *testing.F) {
 		require.False(t, strings.ContainsFunc(Printable(string(raw)), func(r rune) bool { return !strconv.IsGraphic(r) }))
 	})
 }
+
+func TestALargeJSONFileReadsLikeASmallOne(t *testing.T) {
+	path, rows := filepath.Join(t.TempDir(), "large.json"), strings.Repeat("1,\r\n", 300_000)
+	require.NoError(t, os.WriteFile(path, []byte("\uFEFF["+rows+"2]"), 0o600))
+	var numbers []int
+	require.NoError(t, ReadJSON(path, &numbers))
+	require.Len(t, numbers, 300_001)
+
+	require.NoError(t, os.WriteFile(path, []byte("["+rows+"x]"), 0o600))
+	require.ErrorContains(t, ReadJSON(path, &numbers), "line 300001")
+}

@@ -106,27 +106,26 @@ func (g *Genesis) Hash() (hash crypto.Hash) {
 	return hash
 }
 
-// Sorted returns the canonical form of o, which is hashed and loaded.
+// Sorted returns the canonical form of o, which is hashed and loaded. It shares the
+// lists that are in order already.
 func (o *Opening) Sorted() *Opening {
 	sorted := *o
-	sorted.Balances = sortedBy(o.Balances, func(b *Balance) []byte { return b.Address[:] })
-	sorted.Issuers = sortedBy(o.Issuers, func(a *Address) []byte { return a[:] })
-	sorted.State = sortedBy(o.State, func(e *StateEntry) []byte { return e.Key })
+	sorted.Balances = sortedBy(o.Balances, func(a, b Balance) int { return bytes.Compare(a.Address[:], b.Address[:]) })
+	sorted.Issuers = sortedBy(o.Issuers, func(a, b Address) int { return bytes.Compare(a[:], b[:]) })
+	sorted.State = sortedBy(o.State, func(a, b StateEntry) int { return bytes.Compare(a.Key, b.Key) })
 	return &sorted
 }
 
-func sortedBy[T any](items []T, key func(*T) []byte) []T {
-	order := make([]*T, len(items))
-	for i := range items {
-		order[i] = &items[i]
+func sortedBy[T any](items []T, compare func(a, b T) int) []T {
+	if !slices.IsSortedFunc(items, compare) {
+		items = slices.Clone(items)
+		slices.SortFunc(items, compare)
 	}
-	slices.SortFunc(order, func(a, b *T) int { return bytes.Compare(key(a), key(b)) })
-	sorted := make([]T, len(items))
-	for i, item := range order {
-		sorted[i] = *item
-	}
-	return sorted
+	return items
 }
+
+// Entries counts the starting balances and state.
+func (o *Opening) Entries() int { return len(o.Balances) + len(o.State) }
 
 // Header returns the header of height 0, given the root of the starting state.
 func (g *Genesis) Header(stateRoot crypto.Hash) Header {

@@ -32,6 +32,7 @@ func ReadGenesis(path string) (*chain.Genesis, error) {
 		return nil, err
 	}
 	genesis.Consensus = chain.Engine(strings.ToLower(string(genesis.Consensus)))
+	genesis.Application = *genesis.Application.Sorted() // once, and not for each use
 	if err := genesis.Validate(crypto.BLS{}); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

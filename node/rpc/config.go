@@ -74,7 +74,9 @@ type Config struct {
 
 	Genesis     *chain.Genesis
 	GenesisHash crypto.Hash
-	App         app.Application
+	// GenesisOmitted counts entries left out of Genesis, where it has more than MaxGenesisEntries.
+	GenesisOmitted int
+	App            app.Application
 	// Explorer, unless nil, gets every other GET.
 	Explorer http.Handler
 	// Registry gains the tagma_rpc_* metrics, and is what /metrics shows. It may be nil.

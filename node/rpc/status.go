@@ -10,8 +10,8 @@ import (
 	"github.com/tagma-ledger/tagma/node/replica"
 )
 
-// maxGenesisEntries keeps the answer to tagma_getGenesis to a few tens of megabytes.
-const maxGenesisEntries = 200_000
+// MaxGenesisEntries keeps the answer to tagma_getGenesis to a few tens of megabytes.
+const MaxGenesisEntries = 200_000
 
 type noParams struct{}
 
@@ -59,10 +59,9 @@ func (s *Server) getDiagnostics(view *ledger.View, _ *noParams) (*client.Diagnos
 }
 
 func (s *Server) getGenesis(call, *noParams) (*chain.Genesis, error) {
-	opening := &s.config.Genesis.Application
-	if entries := len(opening.Balances) + len(opening.State); entries > maxGenesisEntries {
+	if entries := s.config.Genesis.Application.Entries() + s.config.GenesisOmitted; entries > MaxGenesisEntries {
 		return nil, client.ErrMalformed.Errorf("the genesis has %d entries, too many to send: copy genesis.json from a node's home", entries).
-			With(client.Facts{Size: entries, Limit: maxGenesisEntries})
+			With(client.Facts{Size: entries, Limit: MaxGenesisEntries})
 	}
 	return s.config.Genesis, nil
 }
