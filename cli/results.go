@@ -45,7 +45,7 @@ func writeReceipt(w io.Writer, r *client.Receipt) {
 	if tx := r.Transaction; tx != nil {
 		row(w, "sender", tx.Sender)
 		row(w, "nonce", tx.Nonce)
-		if tx.ValidUntil != 0 {
+		if tx.ValidUntil != 0 && tx.ValidUntil < client.FarFuture {
 			row(w, "valid until", when(tx.ValidUntil))
 		}
 		for _, step := range steps(tx) {

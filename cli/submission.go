@@ -64,7 +64,7 @@ func (s *submission) run(cmd *cobra.Command, payload []byte) error {
 			if err != nil {
 				return err
 			}
-			draft.Nonce = account.NextNonce()
+			draft.Nonce, draft.ValidUntil = account.NextNonce(), client.Never()
 		}
 		if s.validFor > 0 {
 			draft.ValidUntil = chain.TimeOf(time.Now().Add(s.validFor))

@@ -96,6 +96,16 @@ func TestSenderBatchesConcurrentCalls(t *testing.T) {
 	require.Less(t, f.Status().Height, chain.Height(200))
 }
 
+func TestTwoSendersOfOnePaymentAreNotBothToldOfSuccess(t *testing.T) {
+	f := start(t, rpctest.Options{})
+	first, second := client.NewSender(f.client, f.Accounts[0]), client.NewSender(f.client, f.Accounts[0])
+	must(first.Send(t.Context(), f.payment(1, 1)))
+	must(second.Send(t.Context(), f.payment(1, 1)))
+	_, err := first.Send(t.Context(), f.payment(1, 1)) // with the nonce that second has used
+	require.ErrorIs(t, err, client.ErrNonceUsed)
+	require.Equal(t, chaintest.DefaultBalance+2, f.account(1).Balance)
+}
+
 func TestSenderPaysOnceWhateverIsLost(t *testing.T) {
 	f := start(t, rpctest.Options{})
 	var mu sync.Mutex

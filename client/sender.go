@@ -1,8 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -16,6 +18,14 @@ type Message struct {
 	ValidUntil chain.Time   // 0 for never
 	Payload    []byte
 }
+
+// Never is a random validUntil after the year 5000, for a transaction whose nonce
+// came from a node. Two programs that get the same nonce for the same payment then
+// sign different bytes, so one is refused, and not told of the other's success.
+func Never() chain.Time { return FarFuture + rand.N(FarFuture) }
+
+// FarFuture is the least value of Never.
+const FarFuture chain.Time = 1e14
 
 // Sender sends the transactions of one key. It keeps the nonce, gathers concurrent
 // calls into batches, and signs each message only once, so that no retry can pay
@@ -158,7 +168,7 @@ func (s *Sender) signQueued(genesis crypto.Hash) {
 }
 
 func (s *Sender) sign(p *parcel, genesis crypto.Hash, nonce uint64) {
-	p.tx = chain.Draft{Genesis: genesis, Kind: max(p.Kind, chain.ApplicationTx), Nonce: nonce, ValidUntil: p.ValidUntil, Payload: p.Payload}.Sign(s.key)
+	p.tx = chain.Draft{Genesis: genesis, Kind: max(p.Kind, chain.ApplicationTx), Nonce: nonce, ValidUntil: cmp.Or(p.ValidUntil, Never()), Payload: p.Payload}.Sign(s.key)
 	p.outcome.Hash = p.tx.Hash()
 }
 
