@@ -72,6 +72,20 @@ func (w *world) hearTurnVote(n *node, u *utterance, vote chain.Statement) bool {
 	return true
 }
 
+// threatens judges a prepare vote against a chosen block. The OM engine has no
+// NEW-VIEW, so a validator without the lock may not know of it, and may cast one.
+// One that is locked must not, and such votes must never be able to make a quorum.
+func (w *world) threatens(n *node, u *utterance, vote chain.Statement, c *choice) bool {
+	if c.dissent == nil {
+		c.dissent = map[chain.Statement]chain.Seats{}
+	}
+	voters := c.dissent[vote]
+	voters.Add(u.engine.seat)
+	c.dissent[vote] = voters
+	locked := n.lock.Epoch == vote.Epoch && n.lock.Height == vote.Height && n.lock.View >= c.view
+	return locked || w.quorumWithTraitors(u.engine.committee, voters)
+}
+
 var omTricks = []*trick{commandsTwoBlocks, commandsTwoBlocks, liesInRelays, forgesPaths, racesTheDeadline, hidesLocks,
 	hidesLocks, commandsInvalidBlocks, startsAlways}
 

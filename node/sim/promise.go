@@ -31,6 +31,8 @@ type choice struct {
 	chosen bool
 	view   chain.View
 	digest crypto.Hash // of the proposal
+	// dissent holds the honest prepares of later turns for other proposals.
+	dissent map[chain.Statement]chain.Seats
 }
 
 func (w *world) hearPBFT(n *node, u *utterance) {
@@ -115,10 +117,10 @@ func (w *world) hearPrepare(n *node, u *utterance, vote chain.Statement, c *choi
 	if !c.chosen || vote.View <= c.view {
 		return
 	}
-	if vote.Digest != c.digest {
+	if vote.Digest != c.digest && (w.Genesis.Consensus != chain.OM || w.threatens(n, u, vote, c)) {
 		w.violate("agreement", "%s signs %s, though proposal %.8s may have committed in view %d", n, vote, c.digest, c.view)
 	}
-	if vote.Height <= w.top() {
+	if vote.Digest == c.digest && vote.Height <= w.top() {
 		w.reach(committedElsewhere)
 	}
 }
@@ -134,12 +136,16 @@ func (w *world) hearCommit(n *node, u *utterance, vote chain.Statement, c *choic
 	if c.voters == nil {
 		c.voters = map[chain.View]chain.Seats{}
 	}
-	committee, voters := u.engine.committee, c.voters[vote.View]
+	voters := c.voters[vote.View]
 	voters.Add(u.engine.seat)
 	c.voters[vote.View] = voters
-	if charter := committee.Charter; 3*(committee.Power(voters)+w.powerOf(charter, isTraitor)) > 2*charter.TotalPower() {
+	if w.quorumWithTraitors(u.engine.committee, voters) {
 		*c = choice{chosen: true, view: vote.View, digest: u.executed}
 	}
+}
+
+func (w *world) quorumWithTraitors(committee *chain.Committee, honest chain.Seats) bool {
+	return 3*(committee.Power(honest)+w.powerOf(committee.Charter, isTraitor)) > 2*committee.Charter.TotalPower()
 }
 
 // hearSummary checks the step on which the safety argument rests: a VIEW-CHANGE
