@@ -66,7 +66,11 @@ func (w *world) play() {
 	if w.snapshotGap > 0 && w.oneIn(2) {
 		w.flushBlocks = 3
 		for _, n := range pick(w.dice, w.nodes, w.some()) {
-			n.retain = 6
+			// A lone validator can commit more than this in one flush, and the auditor
+			// would come too late to read the first.
+			if w.Committee.Size() > 1 {
+				n.retain = 6
+			}
 		}
 	}
 	w.startAll()
