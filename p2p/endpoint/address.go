@@ -74,3 +74,14 @@ func (a *Address) UnmarshalText(text []byte) (err error) {
 	*a, err = ParseAddress(string(text))
 	return err
 }
+
+// Local is where a program on the same machine reaches a listener at a.
+func (a Address) Local() Address {
+	switch a.Host {
+	case "0.0.0.0":
+		a.Host = "127.0.0.1"
+	case "::":
+		a.Host = "::1"
+	}
+	return a
+}
