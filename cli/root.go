@@ -83,6 +83,7 @@ func (p *program) root() *cobra.Command {
 		p.genesisCommand(),
 		p.govCommand(),
 		p.runCommand(),
+		p.healthCommand(),
 		p.backupCommand(),
 		p.restoreCommand(),
 		p.recoverCommand(),

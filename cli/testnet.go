@@ -112,8 +112,17 @@ func (s *networkSummary) write(w io.Writer) {
 }
 
 func (p *program) testnetCommand() *cobra.Command {
-	return parent("testnet", "Set up a test network whose nodes run as separate processes",
+	return parent("testnet", "Set up a test network as processes, as containers or on SSH hosts",
 		p.testnetInitCommand(),
+		p.testnetComposeCommand(),
+		p.testnetDeployCommand(),
+		p.testnetStatusCommand(),
+		p.testnetLogsCommand(),
+		p.testnetTunnelCommand(),
+		p.testnetLoadCommand(),
+		p.testnetStopCommand(),
+		p.testnetUpgradeCommand(),
+		p.testnetRemoveCommand(),
 	)
 }
 
