@@ -17,7 +17,7 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
 systemd() { [ -d /run/systemd/system ] && as_root true 2>/dev/null; }
 # The node holds this lock while it lives, so a process id is never trusted alone.
 locked() { [ -e "$dir/lock" ] && ! flock -s -n "$dir/lock" true; }
-running() { locked || { systemd && systemctl -q is-active $unit; }; }
+running() { locked || { systemd && as_root systemctl -q is-active $unit; }; }
 
 # claim NODE: one change at a time, and never to another node's files.
 claim() {
