@@ -99,15 +99,15 @@ alone. To replace a host, change its line: its node catches up and rejoins.`,
 			return err
 		}
 		defer running.Close()
-		return p.printDeployed(cmd, running)
+		nodes, _ := running.Status(cmd.Context()) // all have just committed, and the table shows what has changed since
+		return p.printDeployed(cmd, nodes)
 	}
 	return cmd
 }
 
-// printDeployed shows every node, and fails if one has a problem.
-func (p *program) printDeployed(cmd *cobra.Command, network *deploy.Network) error {
-	nodes, problems := network.Status(cmd.Context())
-	return cmp.Or(p.print(cmd, nodes, func(w io.Writer) {
+// printDeployed shows every node.
+func (p *program) printDeployed(cmd *cobra.Command, nodes []deploy.NodeStatus) error {
+	return p.print(cmd, nodes, func(w io.Writer) {
 		row(w, "NODE", "HOST", "SUPERVISOR", "HEIGHT", "EPOCH", "VIEW", "PEERS", "STATE")
 		for _, node := range nodes {
 			if s := node.Status; s != nil {
@@ -116,7 +116,7 @@ func (p *program) printDeployed(cmd *cobra.Command, network *deploy.Network) err
 				row(w, node.Name, node.Host, cmp.Or(node.Supervisor, "-"), "-", "-", "-", "-", node.Problem)
 			}
 		}
-	}), problems)
+	})
 }
 
 func (p *program) testnetStatusCommand() *cobra.Command {
@@ -126,7 +126,10 @@ func (p *program) testnetStatusCommand() *cobra.Command {
 		Example: "  tagma testnet status --json",
 		Args:    arguments(0, 0),
 	}
-	cmd.RunE = deployedFlags(cmd).run(func(network *deploy.Network, _ []string) error { return p.printDeployed(cmd, network) })
+	cmd.RunE = deployedFlags(cmd).run(func(network *deploy.Network, _ []string) error {
+		nodes, problems := network.Status(cmd.Context())
+		return cmp.Or(p.printDeployed(cmd, nodes), problems)
+	})
 	return cmd
 }
 
@@ -226,7 +229,8 @@ last program and configuration again, and the upgrade ends there.`,
 		if err := network.Upgrade(cmd.Context(), path, *all); err != nil {
 			return err
 		}
-		return p.printDeployed(cmd, network)
+		nodes, _ := network.Status(cmd.Context()) // as after deploy
+		return p.printDeployed(cmd, nodes)
 	})
 	return cmd
 }

@@ -194,8 +194,8 @@ func (f *fleet) brokenUpgrade(t *testing.T) {
 	require.Equal(t, pids, f.pids(t))
 
 	f.write(t, "broken", "#!/bin/sh\n[ $1 = version ] || { echo this build is broken >&2; exit 1; }\n")
-	f.refused(t, "testnet upgrade --wait 4m --binary broken", "node0 on "+f.hosts[0].String()+": the node is not running", "runs its last release again")
-	require.Equal(t, pids[1:], f.pids(t)[1:])
+	f.refused(t, "testnet upgrade --wait 4m --binary broken", "node4 on "+f.hosts[4].String()+": the node is not running", "this build is broken", "runs its last release again")
+	require.Equal(t, pids[:4], f.pids(t)[:4])
 	f.versions(t, "v1.0.1")
 }
 

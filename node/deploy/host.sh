@@ -14,7 +14,10 @@ unit_file=/etc/systemd/system/$unit
 
 fail() { echo "$*" >&2; exit 1; }
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
-systemd() { [ -d /run/systemd/system ] && as_root true 2>/dev/null; }
+# A unit that runs another user's node is left alone.
+systemd() {
+	[ -d /run/systemd/system ] && { [ ! -e $unit_file ] || grep -qF "\"$dir/" $unit_file; } && as_root true 2>/dev/null
+}
 # The node holds this lock while it lives, so a process id is never trusted alone.
 locked() { [ -e "$dir/lock" ] && ! flock -s -n "$dir/lock" true; }
 running() { locked || { systemd && as_root systemctl -q is-active $unit; }; }
@@ -63,6 +66,7 @@ start() {
 			Description=Tagma testnet node
 			After=network-online.target
 			Wants=network-online.target
+			StartLimitIntervalSec=0
 
 			[Service]
 			User=$(id -un)

@@ -189,7 +189,19 @@ func each(nodes []*node, do func(*node) error) error {
 		work.Go(func() { errs[i] = node.blame(do(node)) })
 	}
 	work.Wait()
-	return errors.Join(errs...)
+	return join(errs...)
+}
+
+// join is errors.Join for a message of one line.
+func join(errs ...error) (all error) {
+	for _, err := range errs {
+		if all == nil {
+			all = err
+		} else if err != nil {
+			all = fmt.Errorf("%w; %w", all, err)
+		}
+	}
+	return all
 }
 
 func (n *node) String() string { return n.name + " on " + n.link.host.String() }

@@ -100,7 +100,7 @@ func (n *Network) awaitCommit(ctx context.Context) error {
 	}
 	height, err := n.probe(ctx)
 	if err != nil {
-		return errors.Join(n.nodes[0].blame(fmt.Errorf("a test transaction did not commit: %w", err)), n.lonely(ctx))
+		return join(n.nodes[0].blame(fmt.Errorf("a test transaction did not commit: %w", err)), n.lonely(ctx))
 	}
 	return each(n.nodes, func(node *node) error { return n.await(ctx, node, height) })
 }

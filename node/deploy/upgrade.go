@@ -2,8 +2,8 @@ package deploy
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 )
 
 // Upgrade gives each node the program in the file binary and its configuration from
@@ -35,7 +35,8 @@ func (n *Network) Upgrade(ctx context.Context, binary string, all bool) error {
 	if err != nil {
 		return fmt.Errorf("no node was restarted: %w", err)
 	}
-	for i, node := range n.nodes {
+	// The primary passes from each node to the next, so going forwards would chase it.
+	for i, node := range slices.Backward(n.nodes) {
 		if !stale(node) && !all {
 			n.options.Progress("%s: up to date", node)
 			continue
@@ -45,7 +46,7 @@ func (n *Network) Upgrade(ctx context.Context, binary string, all bool) error {
 			err = n.awaitCommit(ctx)
 		}
 		if err != nil && stale(node) && ctx.Err() == nil {
-			return errors.Join(err, n.goBack(ctx, node, sights[i].release))
+			return join(err, n.goBack(ctx, node, sights[i].release))
 		} else if err != nil {
 			return err
 		}
