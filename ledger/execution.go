@@ -22,7 +22,8 @@ type Execution struct {
 	// header's, this block ends the epoch.
 	Charter *chain.Charter
 
-	tree *state.Tree
+	tree     *state.Tree
+	accounts []hotAccount
 }
 
 func (x *Execution) executed(certificate chain.Certificate) *Executed {
@@ -47,7 +48,7 @@ func (l *Ledger) Execute(p *chain.Proposal) (*Execution, error) {
 	if err := charter.Version.Known(); err != nil {
 		return nil, err
 	}
-	l.overlay.reset(l.tip.tree, l.disk)
+	l.overlay.reset(l.tip.tree, l.hot, l.disk)
 	e := &executor{
 		overlay: &l.overlay,
 		call:    app.Call{Height: p.Height, Time: max(p.Time, parent.Time), Limits: charter.Limits},
@@ -69,6 +70,7 @@ func (l *Ledger) Execute(p *chain.Proposal) (*Execution, error) {
 	if x.tree, err = l.overlay.result(); err != nil {
 		return nil, l.failure.record(fmt.Errorf("executing height %d: %w", p.Height, err))
 	}
+	x.accounts = l.overlay.writtenAccounts()
 	leaves := chain.ReceiptLeaves(p.Txs, x.Results)
 	x.Header = chain.Header{
 		Version: charter.Version, Epoch: p.Epoch, Height: p.Height, Time: e.call.Time, Parent: parent.Hash(), Proposal: p.Digest(),

@@ -25,7 +25,7 @@ func Create(d disk.Disk, genesis *chain.Genesis, application app.Application) er
 	}
 	f := &founder{disk: d}
 	f.store = store{new(overlay), chain.ApplicationSpace}
-	f.reset(state.New(false, Options{}.withDefaults().StateMemoryBytes), d)
+	f.reset(state.New(false, Options{}.withDefaults().StateMemoryBytes), nil, d)
 	state.Area(false).Clear(&f.batch)
 	if err := f.load(genesis, application); err != nil {
 		return err
@@ -118,7 +118,7 @@ func (f *founder) spill() {
 	}
 	if f.err = err; err == nil {
 		f.batch.Reset()
-		f.reset(tree.Trim(tree), f.disk)
+		f.reset(tree.Trim(tree), nil, f.disk)
 	}
 }
 

@@ -55,6 +55,7 @@ type Ledger struct {
 	vote      *voteRecord
 	kept      []keptBody
 	overlay   overlay
+	hot       hotAccounts
 	scratch   []byte
 	importer  *Importer
 
@@ -97,6 +98,9 @@ func (l *Ledger) Charter() *chain.Charter { return l.tip.charter }
 
 // Nonce is the next nonce of sender as of Head.
 func (l *Ledger) Nonce(sender chain.Address) (next uint64, exists bool) {
+	if account, held := chain.ParseAccountEntry(l.hot.get(sender)); held {
+		return account.Nonce, l.Err() == nil
+	}
 	account, exists, err := readAccount(l.tip.tree, l.disk, sender)
 	return account.Nonce, l.failure.record(err) == nil && exists
 }
@@ -142,6 +146,7 @@ func (l *Ledger) Commit(x *Execution, certificate chain.Certificate) error {
 func (l *Ledger) advance(x *Execution, block *Executed) {
 	saved, mark := l.behindNow()
 	head := block.Certified // a copy, so that holding the head does not hold the body
+	l.hot.put(x.accounts)
 	t := &l.tip
 	t.head, t.last, t.charter, t.tree = &head, block, x.Charter, x.tree.Trim(saved)
 	if waiting := above(t.backlog, mark.flushed); len(waiting) < len(t.backlog) {

@@ -15,6 +15,7 @@ import (
 // writes of the current transaction. Its memory serves block after block.
 type overlay struct {
 	tree *state.Tree
+	hot  hotAccounts // of that tree, or nil
 	disk disk.Reader
 	err  error // the first failed read
 
@@ -42,7 +43,7 @@ type undo struct {
 }
 
 // reset empties the overlay and puts it above tree.
-func (o *overlay) reset(tree *state.Tree, r disk.Reader) {
+func (o *overlay) reset(tree *state.Tree, hot hotAccounts, r disk.Reader) {
 	// Clearing a map takes as long as it was ever large, so a large one must not
 	// outlive a small block.
 	const smallSlots, keptArenaBytes = 64, 4 << 20
@@ -53,7 +54,7 @@ func (o *overlay) reset(tree *state.Tree, r disk.Reader) {
 	clear(o.others)
 	clear(o.slots)
 	clear(o.changes)
-	o.tree, o.disk, o.err = tree, r, nil
+	o.tree, o.hot, o.disk, o.err = tree, hot, r, nil
 	o.slots, o.undo, o.arena, o.changes = o.slots[:0], o.undo[:0], o.arena[:0], o.changes[:0]
 }
 
@@ -74,7 +75,12 @@ func (o *overlay) load(key []byte) int {
 func (o *overlay) accountSlot(address chain.Address) int {
 	i, ok := o.accounts[address]
 	if !ok {
-		i = o.load(o.keep([]byte{byte(chain.AccountSpace)}, address[:]))
+		key := o.keep([]byte{byte(chain.AccountSpace)}, address[:])
+		if value := o.hot.get(address); value != nil {
+			i, o.slots = len(o.slots), append(o.slots, slot{key, content{value: value, present: true}})
+		} else {
+			i = o.load(key)
+		}
 		o.accounts[address] = i
 	}
 	return i
@@ -140,6 +146,17 @@ func (o *overlay) result() (*state.Tree, error) {
 		}
 	}
 	return o.tree.Update(o.disk, o.changes)
+}
+
+// writtenAccounts copies the accounts that the overlay has changed.
+func (o *overlay) writtenAccounts() []hotAccount {
+	written := make([]hotAccount, 0, len(o.accounts))
+	for i := range o.slots {
+		if s := &o.slots[i]; s.written && chain.Space(s.key[0]) == chain.AccountSpace {
+			written = append(written, newHotAccount(chain.Address(s.key[1:]), s.value))
+		}
+	}
+	return written
 }
 
 // store is the app.Store of the accounts and one other space.

@@ -275,7 +275,7 @@ func (im *Importer) Finish() error {
 			t.handovers = append(t.handovers, h)
 		}
 	}
-	t.head, t.last, t.tree, t.backlog = head, nil, im.tree, nil
+	t.head, t.last, t.tree, t.backlog, l.hot = head, nil, im.tree, nil, nil
 	t.charter = l.charterAt(t.handovers, t.height()+1)
 	l.dropBodies(t.charter.Epoch != epoch)
 	if err := l.write(&l.staged, disk.Synced); err != nil {
