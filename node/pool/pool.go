@@ -132,9 +132,8 @@ func (p *Pool) judge(tx chain.Tx) (a *account, next uint64, outcome Outcome) {
 // Join reports whether transaction i of s is in the pool, and if so has s wait for it.
 func (p *Pool) Join(s *Submission, i int) bool {
 	e := p.byHash[s.Txs[i].Hash()]
-	if e != nil && s.Wait {
-		e.waiters = append(e.waiters, waiter{s, i})
-		s.holds++
+	if e != nil {
+		s.await(i, e)
 	}
 	return e != nil
 }
@@ -158,11 +157,7 @@ func (p *Pool) Add(now time.Duration, s *Submission, i int, local bool) bool {
 	}
 	// A clone, so that one lingering transaction does not keep its whole batch alive.
 	e := &entry{tx: tx.Clone(), account: a, local: local}
-	e.waiters = e.firstWaiter[:0]
-	if s.Wait {
-		e.waiters = append(e.waiters, waiter{s, i})
-		s.holds++
-	}
+	s.await(i, e)
 	a.entries++
 	p.byHash[tx.Hash()], p.byNonce[place{a, tx.Nonce()}] = e, e
 	if local {
@@ -219,9 +214,9 @@ func (p *Pool) remove(now time.Duration, e *entry, outcome Outcome) {
 	if a.entries--; a.entries == 0 {
 		delete(p.accounts, a.address)
 	}
-	for _, w := range e.waiters {
+	for w := e.waiters; w != nil; w = e.waiters {
 		w.submission.Outcomes[w.index] = outcome
-		p.Release(w.submission)
+		p.dismiss(w)
 	}
 	*e = entry{} // unshared may still point here
 }

@@ -1,6 +1,7 @@
 package pool_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -92,6 +93,25 @@ func TestWaitersGetTheReceiptOrLoseTheNonce(t *testing.T) {
 	require.Equal(t, []pool.Outcome{receipt, {Verdict: pool.NonceUsed, NextNonce: 1}}, first.Outcomes)
 	require.Equal(t, []pool.Outcome{receipt}, again.Outcomes)
 	require.Equal(t, pool.Pending, gone.Outcomes[0].Verdict)
+}
+
+// At a cost that grew with the number of waiters, this would take hours.
+func TestAMillionWaitersForOneTransactionLeaveInAnyOrder(t *testing.T) {
+	n := newNonces()
+	p, copies := pool.New(pool.DefaultLimits(), n), slices.Repeat(chain.Txs{newTx(1, 0, 0)}, 10_000)
+	var calls []*pool.Submission
+	for range 100 {
+		calls = append(calls, submit(p, 0, copies...))
+	}
+	for i := range 99 {
+		call := calls[i*37%100]
+		p.StopWaiting(call)
+		require.True(t, slices.Equal([]*pool.Submission{call}, p.Answered()))
+	}
+	p.Commit(0, chain.NewProposal(0, 1, 0, copies[:1]), n.execute(copies[:1]))
+	last := calls[99*37%100]
+	require.True(t, slices.Equal([]*pool.Submission{last}, p.Answered()))
+	require.False(t, slices.ContainsFunc(last.Outcomes, func(o pool.Outcome) bool { return o.Verdict != pool.Final }))
 }
 
 func TestOnlyEarlyTransactionsAreEvicted(t *testing.T) {

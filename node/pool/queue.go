@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tagma-ledger/tagma/ledger/chain"
@@ -11,9 +10,7 @@ import (
 type entry struct {
 	tx      chain.Tx
 	account *account
-	waiters []waiter
-	// firstWaiter backs waiters in the usual case of one.
-	firstWaiter [1]waiter
+	waiters *waiter // the first of a list
 
 	queue      *queue // nil once it has left the pool
 	prev, next *entry
@@ -24,14 +21,6 @@ type entry struct {
 	// local says that a client of this node sent it, and proposed that it has been
 	// seen in anyone's proposal.
 	local, proposed bool
-}
-
-func (e *entry) dropWaiter(w waiter) bool {
-	i := slices.Index(e.waiters, w)
-	if i >= 0 {
-		e.waiters = slices.Delete(e.waiters, i, i+1)
-	}
-	return i >= 0
 }
 
 // Size is an amount of transactions.

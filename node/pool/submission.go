@@ -12,7 +12,8 @@ type Submission struct {
 	Outcomes []Outcome
 
 	// holds counts what keeps the answer back.
-	holds int
+	holds   int
+	waiters []waiter // one for each of Txs, once any waits
 }
 
 // NewSubmission makes a submission that is held until one Release.
@@ -20,10 +21,39 @@ func NewSubmission(txs chain.Txs, wait bool) *Submission {
 	return &Submission{Txs: txs, Wait: wait, Outcomes: make([]Outcome, len(txs)), holds: 1}
 }
 
-// waiter is one transaction of a waiting submission.
+// waiter is one transaction of a waiting submission. Clients can put any number
+// on one entry, so each leaves its list in constant time.
 type waiter struct {
 	submission *Submission
 	index      int
+	// link is the pointer that leads here, or nil if this is in no list.
+	link **waiter
+	next *waiter
+}
+
+// await has s wait for e as its transaction i, if s waits at all.
+func (s *Submission) await(i int, e *entry) {
+	if !s.Wait {
+		return
+	}
+	if s.waiters == nil {
+		s.waiters = make([]waiter, len(s.Txs))
+	}
+	w := &s.waiters[i]
+	*w = waiter{s, i, &e.waiters, e.waiters}
+	if w.next != nil {
+		w.next.link = &w.next
+	}
+	e.waiters = w
+	s.holds++
+}
+
+func (p *Pool) dismiss(w *waiter) {
+	if *w.link = w.next; w.next != nil {
+		w.next.link = w.link
+	}
+	w.link, w.next = nil, nil
+	p.Release(w.submission)
 }
 
 // Release says that each transaction of s has been refused, or given to Add.
@@ -36,9 +66,9 @@ func (p *Pool) Release(s *Submission) {
 // StopWaiting lets s be answered with what is still Pending.
 func (p *Pool) StopWaiting(s *Submission) {
 	s.Wait = false
-	for i := range s.Txs {
-		if e := p.byHash[s.Txs[i].Hash()]; e != nil && e.dropWaiter(waiter{s, i}) {
-			p.Release(s)
+	for i := range s.waiters {
+		if w := &s.waiters[i]; w.link != nil {
+			p.dismiss(w)
 		}
 	}
 }
