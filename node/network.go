@@ -86,7 +86,7 @@ func (h *handler) Receive(from crypto.PublicKey, _ p2p.Lane, data []byte) error 
 		return err
 	}
 	// Serving runs on the asker's own stream, so a greedy peer slows only itself.
-	if reply := h.replica.Serve(message); reply != nil {
+	if reply := h.replica.Serve(from, message); reply != nil {
 		<-h.ready
 		answer := reply.Append(nil)
 		h.network.Send(from, p2p.Bulk, answer)
@@ -124,8 +124,8 @@ func (h *handler) Gossip(ctx context.Context, author crypto.PublicKey, topic p2p
 	if !ok {
 		return verdicts[h.deliver(ctx, author, message)]
 	}
-	s := pool.NewSubmission(txs.Txs, false)
-	if h.await(ctx, s, func(now consensus.Now) { h.replica.Offer(now, author, message.Height, s) }) != nil {
+	s, withinBudget := pool.NewSubmission(txs.Txs, false), false
+	if h.await(ctx, s, func(now consensus.Now) { withinBudget = h.replica.Offer(now, author, message.Height, s) }) != nil || !withinBudget {
 		return p2p.Ignore
 	}
 	return verdicts[replica.Verdict(s)]

@@ -17,6 +17,9 @@ type Limits struct {
 	Early Size
 }
 
+// Source is one peer, or all of this node's clients.
+type Source struct{ executable Size }
+
 // DefaultLimits are a node's.
 func DefaultLimits() Limits {
 	return Limits{Clients: Size{1 << 15, 32 << 20}, Peers: Size{1 << 17, 128 << 20}, Early: Size{MaxNonceGap, 32 << 20}}
@@ -100,6 +103,12 @@ func (p *Pool) HasRoom(more Size, local bool) bool {
 	return p.executable.size.Plus(more).Within(limit)
 }
 
+// InShare reports whether source may add more even if there is no room. Each has a
+// sixteenth of the clients' limit, so one that keeps the pool full shuts nobody out.
+func (p *Pool) InShare(source *Source, more Size) bool {
+	return source.executable.Plus(more).Within(Size{p.limits.Clients.Txs / 16, p.limits.Clients.Bytes / 16})
+}
+
 // Judge says what the sender and nonce of a transaction that is not in the pool
 // would make of it: Pending, or a refusal.
 func (p *Pool) Judge(tx chain.Tx) Outcome {
@@ -156,7 +165,7 @@ func (p *Pool) Add(now time.Duration, s *Submission, i int, local bool) bool {
 		p.accounts[a.address] = a
 	}
 	// A clone, so that one lingering transaction does not keep its whole batch alive.
-	e := &entry{tx: tx.Clone(), account: a, local: local}
+	e := &entry{tx: tx.Clone(), account: a, source: s.Source, local: local}
 	s.await(i, e)
 	a.entries++
 	p.byHash[tx.Hash()], p.byNonce[place{a, tx.Nonce()}] = e, e
@@ -184,6 +193,9 @@ func (p *Pool) promote(now time.Duration, a *account) {
 			p.oldestSince = now
 		}
 		p.executable.push(e, now)
+		if e.source != nil {
+			e.source.executable = e.source.executable.Plus(sizeOfTx(e.tx))
+		}
 		if p.unproposedSize = p.unproposedSize.Plus(sizeOfTx(e.tx)); p.unproposed == nil {
 			p.unproposed = e
 		}
@@ -200,6 +212,9 @@ func (p *Pool) unlink(now time.Duration, e *entry) {
 	}
 	if e.queue == &p.executable && e.proposedAt == 0 {
 		p.unproposedSize = p.unproposedSize.Minus(sizeOfTx(e.tx))
+	}
+	if e.queue == &p.executable && e.source != nil {
+		e.source.executable = e.source.executable.Minus(sizeOfTx(e.tx))
 	}
 	e.proposedAt = 0
 	e.queue.remove(e)

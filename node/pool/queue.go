@@ -10,6 +10,7 @@ import (
 type entry struct {
 	tx      chain.Tx
 	account *account
+	source  *Source // or nil
 	waiters *waiter // the first of a list
 
 	queue      *queue // nil once it has left the pool

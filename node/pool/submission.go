@@ -10,6 +10,8 @@ type Submission struct {
 	// Outcomes has one entry for each of Txs. It must not be read before the
 	// submission has been answered.
 	Outcomes []Outcome
+	// Source, unless nil, is charged with those of Txs that are added.
+	Source *Source
 
 	// holds counts what keeps the answer back.
 	holds   int

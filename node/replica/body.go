@@ -17,6 +17,8 @@ const (
 	// a timeout, and each of its requests counts as requestBytes more.
 	servedBlocksWorth = 4
 	requestBytes      = 4096
+	// maxBodyJobs bounds the checks that a deposed primary leaves ahead of its successor's.
+	maxBodyJobs = 2
 )
 
 // body is a proposal above the committed height that the engine has asked about,
@@ -113,8 +115,8 @@ func (r *Replica) startCheck(b *body) {
 	}
 	if len(unknown) == 0 {
 		r.finishCheck(b, nil)
-	} else {
-		b.verifying = true
+	} else if r.bodyJobs < maxBodyJobs {
+		b.verifying, r.bodyJobs = true, r.bodyJobs+1
 		r.out.Jobs = append(r.out.Jobs, &Job{Txs: unknown, body: b})
 	}
 }

@@ -128,14 +128,17 @@ func (r *Replica) tendEngine() {
 // repeatBacklog has the engine hear of the pool again, whether or not that changes.
 func (r *Replica) repeatBacklog() { r.backlog = pool.Backlog{ExecutableSince: -1} }
 
-func (r *Replica) onConsensus(from crypto.PublicKey, epoch chain.Epoch, m *Consensus) Relay {
-	seat, seated := r.committee.SeatOf(from)
+func (r *Replica) onConsensus(from *peer, epoch chain.Epoch, m *Consensus) Relay {
+	seat, seated := r.committee.SeatOf(from.key)
 	if !seated || epoch != r.committee.Epoch() {
 		return Drop
 	}
 	if r.engine != nil && m.To.Has(r.seat) {
 		r.step(consensus.Received{From: seat, Data: m.Data}, m.Body)
 		r.settle()
+	}
+	if !from.voteRelay.spend(r.now.Mono, len(m.Data)) {
+		return Drop
 	}
 	return Pass
 }

@@ -3,6 +3,7 @@ package replica
 import (
 	"time"
 
+	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/ledger"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
@@ -32,13 +33,18 @@ func (r *Replica) tendHistory() {
 	h.source = r.peers.pick(r.peers.after(h.source), func(p *peer) bool { return p.linked && p.earliest <= last && p.height >= last })
 	h.last, h.askAt = last, r.now.Mono+2*r.cfg.Timeout
 	if h.source != nil {
+		r.historyOwed.Store(h.source.key, nil)
 		r.send(&WantHistory{first, last}, h.source.key)
 	}
 }
 
 // backfill runs within Serve. False blocks store nothing, so the request runs out
 // and the next peer is asked; a failed write stops the node at its next Flush.
-func (r *Replica) backfill(reply *History) {
+// A reply costs a pairing for each block, so one that was not asked for is dropped.
+func (r *Replica) backfill(from crypto.PublicKey, reply *History) {
+	if _, owed := r.historyOwed.LoadAndDelete(from); !owed {
+		return
+	}
 	if _, last, wanted := r.cfg.Ledger.Gap(); !wanted || len(reply.Blocks) == 0 || reply.Blocks[0].Header.Height != last {
 		return
 	}

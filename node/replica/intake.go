@@ -11,8 +11,14 @@ import (
 	"github.com/tagma-ledger/tagma/node/pool"
 )
 
-// maxDeferred bounds the transactions that wait for this node to learn of their senders.
-var maxDeferred = pool.Size{Txs: 8192, Bytes: 4 << 20}
+var (
+	// maxDeferred bounds the transactions that wait for this node to learn of their senders.
+	maxDeferred = pool.Size{Txs: 8192, Bytes: 4 << 20}
+	// While more than maxChecking of a peer's transactions are in Jobs, up to maxQueued
+	// wait their turn. So a flood holds up the checks of others by a batch or two.
+	maxChecking = pool.Size{Txs: maxBatchTxs, Bytes: 2 * maxBatchBytes}
+	maxQueued   = pool.Size{Txs: 1 << 15, Bytes: 32 << 20}
+)
 
 // Job is a batch of transactions whose signatures are to be checked.
 type Job struct {
@@ -32,8 +38,9 @@ func (j *Job) Urgent() bool { return j.body != nil }
 // intake is the state of the transactions on their way into the pool and out to peers.
 type intake struct {
 	verifying pool.Size // in Jobs for submissions
+	clients   source
 	// deferred came from peers that are ahead, with senders unknown here as yet.
-	deferred     []deferredTxs
+	deferred     []peerTxs
 	deferredSize pool.Size
 
 	fresh          chain.Txs // from clients, and not yet forwarded
@@ -42,10 +49,27 @@ type intake struct {
 	resendAt       time.Duration
 }
 
-type deferredTxs struct {
+// source is what one peer, or all the clients, have on the way into the pool.
+type source struct {
+	pool.Source
+	// checking counts each submission that has a Job whole, since the Job keeps it alive.
+	checking   pool.Size
+	queued     []peerTxs
+	queuedSize pool.Size
+}
+
+// peerTxs came from a peer that was at some height.
+type peerTxs struct {
 	from   *peer
 	height chain.Height
-	txs    chain.Txs
+	*pool.Submission
+}
+
+func (in *intake) sourceOf(from *peer) *source {
+	if from == nil {
+		return &in.clients
+	}
+	return &from.source
 }
 
 // Submit takes a client's transactions. The submission comes back in Answers.
@@ -57,11 +81,14 @@ func (r *Replica) Submit(now consensus.Now, s *pool.Submission) {
 // Abandon has a submission answered without waiting for what is still pending.
 func (r *Replica) Abandon(s *pool.Submission) { r.pool.StopWaiting(s) }
 
-// Offer takes transactions from a peer at some height. The submission comes back
-// in Answers, and Verdict then says whether to pass it on.
-func (r *Replica) Offer(now consensus.Now, from crypto.PublicKey, height chain.Height, s *pool.Submission) {
+// Offer takes transactions that a peer at some height has gossiped. The submission
+// comes back in Answers. It is to be passed on if its author is within its budget,
+// which Offer reports, and Verdict then says so.
+func (r *Replica) Offer(now consensus.Now, from crypto.PublicKey, height chain.Height, s *pool.Submission) (withinBudget bool) {
 	r.now = now
-	r.offer(r.author(from), height, s)
+	author := r.author(from)
+	r.offer(peerTxs{author, height, s})
+	return author.txRelay.spend(now.Mono, s.Txs.Size())
 }
 
 // Verdict judges an answered submission that came by gossip.
@@ -79,8 +106,30 @@ func Verdict(s *pool.Submission) Relay {
 	return relay
 }
 
-func (r *Replica) offer(from *peer, height chain.Height, s *pool.Submission) {
-	r.admit(s, from)
+func (r *Replica) offer(txs peerTxs) {
+	src := &txs.from.source
+	size := src.queuedSize.Plus(pool.SizeOf(txs.Txs))
+	if !size.Within(maxQueued) {
+		for i := range txs.Outcomes {
+			txs.Outcomes[i].Verdict = pool.Busy
+		}
+		r.pool.Release(txs.Submission)
+		return
+	}
+	src.queued, src.queuedSize = append(src.queued, txs), size
+	r.admitQueued(src)
+}
+
+func (r *Replica) admitQueued(src *source) {
+	for len(src.queued) > 0 && src.checking.Within(maxChecking) {
+		next := src.queued[0]
+		src.queued[0], src.queued, src.queuedSize = peerTxs{}, src.queued[1:], src.queuedSize.Minus(pool.SizeOf(next.Txs))
+		r.admit(next.Submission, next.from)
+		r.deferUnknown(next.from, next.height, next.Submission)
+	}
+}
+
+func (r *Replica) deferUnknown(from *peer, height chain.Height, s *pool.Submission) {
 	if height <= r.height() {
 		return
 	}
@@ -93,7 +142,7 @@ func (r *Replica) offer(from *peer, height chain.Height, s *pool.Submission) {
 		}
 	}
 	if len(unknown) > 0 {
-		r.intake.deferred = append(r.intake.deferred, deferredTxs{from, min(height, r.height()+r.window()), unknown})
+		r.intake.deferred = append(r.intake.deferred, peerTxs{from, min(height, r.height()+r.window()), pool.NewSubmission(unknown, false)})
 	}
 }
 
@@ -101,7 +150,7 @@ func (r *Replica) offerDeferred() {
 	deferred := r.intake.deferred
 	r.intake.deferred, r.intake.deferredSize = nil, pool.Size{}
 	for _, d := range deferred {
-		r.offer(d.from, d.height, pool.NewSubmission(d.txs, false))
+		r.offer(d)
 	}
 }
 
@@ -113,8 +162,10 @@ func (r *Replica) admit(s *pool.Submission, from *peer) {
 	syncing := local && r.syncing()
 	job := &Job{submission: s, from: from, Txs: make(chain.Txs, 0, len(s.Txs)), positions: make([]int, 0, len(s.Txs))}
 	full := !local && r.now.Mono < from.distrustedUntil
+	src, taken := in.sourceOf(from), pool.Size{}
+	s.Source = &src.Source
 	for i, tx := range s.Txs {
-		outcome, more := &s.Outcomes[i], in.verifying.Plus(pool.SizeOf(s.Txs[i:i+1]))
+		outcome, more := &s.Outcomes[i], taken.Plus(pool.SizeOf(s.Txs[i:i+1]))
 		switch {
 		case tx.Chain() != id:
 			outcome.Verdict = pool.WrongChain
@@ -123,20 +174,21 @@ func (r *Replica) admit(s *pool.Submission, from *peer) {
 		case r.pool.Join(s, i):
 		case syncing:
 			outcome.Verdict = pool.Syncing
-		case full || !r.pool.HasRoom(more, local):
+		case full || (!r.pool.HasRoom(in.verifying.Plus(more), local) && !r.pool.InShare(s.Source, src.checking.Plus(more))):
 			outcome.Verdict, full = pool.Busy, true // and all after it, to leave no gap
 		default:
 			if !local {
 				*outcome = r.pool.Judge(tx)
 			}
 			if outcome.Verdict == pool.Pending {
-				job.Txs, job.positions, in.verifying = append(job.Txs, tx), append(job.positions, i), more
+				job.Txs, job.positions, taken = append(job.Txs, tx), append(job.positions, i), more
 			}
 		}
 	}
 	if len(job.Txs) == 0 {
 		r.pool.Release(s)
 	} else {
+		in.verifying, src.checking = in.verifying.Plus(taken), src.checking.Plus(pool.SizeOf(s.Txs))
 		r.out.Jobs = append(r.out.Jobs, job)
 	}
 }
@@ -152,12 +204,17 @@ func (r *Replica) Verified(now consensus.Now, job *Job, bad []int) {
 			err = errBadSignature
 		}
 		r.finishCheck(job.body, err)
+		r.bodyJobs--
+		for _, b := range r.bodies {
+			r.startCheck(b)
+		}
 		r.settle()
 		return
 	}
 
 	in, s, local := &r.intake, job.submission, job.from == nil
-	in.verifying = in.verifying.Minus(pool.SizeOf(job.Txs))
+	src := in.sourceOf(job.from)
+	in.verifying, src.checking = in.verifying.Minus(pool.SizeOf(job.Txs)), src.checking.Minus(pool.SizeOf(s.Txs))
 	if len(bad) > 0 && !local {
 		r.distrust(job.from, "a transaction with a bad signature")
 	}
@@ -175,4 +232,5 @@ func (r *Replica) Verified(now consensus.Now, job *Job, bad []int) {
 		}
 	}
 	r.pool.Release(s)
+	r.admitQueued(src)
 }

@@ -184,6 +184,13 @@ func (b *Beacon) Read(r *codec.Reader) {
 	b.Voting, b.Feed = r.Bool(), r.Bool()
 }
 
+// Read refuses a batch that is empty, or that an honest node would have cut.
+func (t *Transactions) Read(r *codec.Reader) {
+	if t.Txs.Read(r); len(t.Txs) == 0 || batchLength(t.Txs) < len(t.Txs) {
+		r.Fail(fmt.Errorf("a batch has %d transactions and %d bytes, outside the limits", len(t.Txs), t.Txs.Size()))
+	}
+}
+
 // Append encodes w.
 func (w *WantBody) Append(dst []byte) []byte { return append(codec.U64(dst, w.Height), w.Digest[:]...) }
 

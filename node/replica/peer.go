@@ -9,8 +9,8 @@ import (
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
-// skewWarning is the difference between clocks from which it is logged.
-const skewWarning = 5 * time.Second
+// A difference of skewWarning between clocks is logged, once in skewReminder.
+const skewWarning, skewReminder = 5 * time.Second, time.Hour
 
 // peer is another node. The network admits only members and listed peers, which
 // bounds their number.
@@ -25,14 +25,33 @@ type peer struct {
 	height, earliest chain.Height
 	voting, feed     bool
 	skew             time.Duration
-	warned           bool        // of its skew
-	reaches          chain.Seats // the validators that it is linked to or hears from
+	warnAt           time.Duration // of its skew, at the earliest
+	reaches          chain.Seats   // the validators that it is linked to or hears from
 
 	// What it may still ask of this node.
 	asked                             []consensus.Ref
 	servedBytes                       int
 	servedUntil, accuseAt, snapshotAt time.Duration
 	shunnedUntil, distrustedUntil     time.Duration
+	source                            source
+	voteRelay, txRelay                relayBudget
+}
+
+// relayedBytesPerSecond bounds each kind of gossip that is passed on for one author,
+// whose flood would otherwise fill the links between honest nodes. Each message
+// counts as requestBytes more.
+const relayedBytesPerSecond = 8 << 20
+
+// relayBudget is the time by which all that was relayed has been paid for.
+type relayBudget time.Duration
+
+func (b *relayBudget) spend(now time.Duration, bytes int) bool {
+	paidAt := max(time.Duration(*b), now)
+	if paidAt > now+time.Second {
+		return false
+	}
+	*b = relayBudget(paidAt + time.Duration(bytes+requestBytes)*time.Second/relayedBytesPerSecond)
+	return true
 }
 
 // peers is in order of first contact, so that walking it is deterministic.
@@ -194,13 +213,11 @@ func (r *Replica) feeder() *peer {
 func (r *Replica) onBeacon(p *peer, epoch chain.Epoch, b *Beacon) {
 	skew := b.Clock.Sub(r.now.Wall)
 	// Two in a row, since one beacon may only have been held up.
-	if skewed := skew.Abs() >= skewWarning && p.skew.Abs() >= skewWarning; skewed && !p.warned {
-		p.warned = true
+	if skew.Abs() >= skewWarning && p.skew.Abs() >= skewWarning && r.now.Mono >= p.warnAt {
+		p.warnAt = r.now.Mono + skewReminder
 		r.cfg.Logger.Warn("a peer's clock is skewed against this node's", "peer", r.nameOf(p.key), "skew", skew.Round(time.Second))
-	} else if skew.Abs() < skewWarning {
-		p.warned = false
 	}
-	if b.Voting && !p.voting && r.engine == nil {
+	if b.Voting && !p.voting && r.engine == nil && r.feeder() == nil {
 		r.beaconAt = r.now.Mono // it may be the feeder that this node lacks
 	}
 	p.skew, p.earliest, p.voting, p.feed = skew, b.Earliest, b.Voting, b.Feed

@@ -5,8 +5,8 @@ import (
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
 
-// maxBatchBytes is the size at which a batch of transactions is cut.
-const maxBatchBytes = 1 << 20
+// A batch of transactions ends once it has maxBatchTxs or maxBatchBytes.
+const maxBatchTxs, maxBatchBytes = 2048, 1 << 20
 
 // tendRelay spreads transactions in up to three steps, of which a healthy network
 // needs only the first. A client's transaction goes straight to the primary, whose
@@ -54,13 +54,17 @@ func (r *Replica) tendRelay() {
 	}
 }
 
+func batchLength(txs chain.Txs) (n int) {
+	for bytes := 0; n < min(len(txs), maxBatchTxs) && bytes < maxBatchBytes; n++ {
+		bytes += len(txs[n].Bytes())
+	}
+	return n
+}
+
 // spread sends txs in batches to the given peers, and gossips them if told to.
 func (r *Replica) spread(txs chain.Txs, gossip bool, to ...crypto.PublicKey) {
 	for len(txs) > 0 {
-		n := 0
-		for bytes := 0; n < len(txs) && bytes < maxBatchBytes; n++ {
-			bytes += len(txs[n].Bytes())
-		}
+		n := batchLength(txs)
 		batch := &Transactions{txs[:n:n]}
 		r.send(batch, to...)
 		if gossip {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/tagma-ledger/tagma/consensus"
@@ -48,12 +49,15 @@ type Replica struct {
 	// stranger stands for every author of gossip that is neither member nor peer.
 	stranger peer
 	intake   intake
+	bodyJobs int // that are out, for any view or epoch
 	catchUp  catchUp
 	rejoin   rejoin
 
 	snapshot snapshot
 	history  history
 	pins     pins
+	// historyOwed has the key of each peer that was asked for history and has not answered.
+	historyOwed sync.Map
 
 	roundTrip time.Duration
 	beaconAt  time.Duration
@@ -126,11 +130,11 @@ func (r *Replica) Receive(now consensus.Now, from crypto.PublicKey, m *Message) 
 	p.height, p.heardAt, p.heard = m.Height, now.Mono, true
 	switch payload := m.Payload.(type) {
 	case *Consensus:
-		return r.onConsensus(from, m.Epoch, payload)
+		return r.onConsensus(p, m.Epoch, payload)
 	case *Beacon:
 		r.onBeacon(p, m.Epoch, payload)
 	case *Transactions:
-		r.Offer(now, from, m.Height, pool.NewSubmission(payload.Txs, false))
+		r.offer(peerTxs{p, m.Height, pool.NewSubmission(payload.Txs, false)})
 	case *WantBody:
 		r.onWantBody(p, payload.Ref)
 	case *Body:

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/ledger"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 )
@@ -16,7 +17,7 @@ const (
 // returns the reply, if there is one. Unlike the other methods it may run on any
 // goroutine, so that serving never holds up a commit. A driver gives each message
 // from a stream to Serve, and then to Receive.
-func (r *Replica) Serve(m *Message) *Message {
+func (r *Replica) Serve(from crypto.PublicKey, m *Message) *Message {
 	var answer func(*ledger.View) Payload
 	switch want := m.Payload.(type) {
 	case *WantBlocks:
@@ -26,7 +27,7 @@ func (r *Replica) Serve(m *Message) *Message {
 	case *WantChunk:
 		answer = func(latest *ledger.View) Payload { return want.answer(latest, &r.pins) }
 	case *History:
-		r.backfill(want)
+		r.backfill(from, want)
 		return nil
 	default:
 		return nil

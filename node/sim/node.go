@@ -162,7 +162,7 @@ func (n *node) receive(e *event) {
 	batch, isBatch := m.Payload.(*replica.Transactions)
 	switch {
 	case e.rumour == nil:
-		if reply := n.replica.Serve(m); reply != nil {
+		if reply := n.replica.Serve(*e.key, m); reply != nil {
 			n.send(reply, *e.key)
 		}
 		n.replica.Receive(n.clock(), *e.key, m)
