@@ -2,9 +2,7 @@ package node
 
 import (
 	"context"
-	"sync"
-
-	"golang.org/x/time/rate"
+	"fmt"
 
 	"github.com/tagma-ledger/tagma/consensus"
 	"github.com/tagma-ledger/tagma/crypto"
@@ -14,15 +12,9 @@ import (
 	"github.com/tagma-ledger/tagma/p2p"
 )
 
-const (
-	// A stream's reader waits until the loop has taken a frame of largeFrameBytes or
-	// more, so the inbox holds only small ones in number.
-	largeFrameBytes = 32 << 10
-	// servedBytesPerSecond bounds the blocks and state that one peer is served. Each request
-	// counts as requestBytes more.
-	servedBytesPerSecond = 64 << 20
-	requestBytes         = 256 << 10
-)
+// A stream's reader waits until the loop has taken a frame of largeFrameBytes or
+// more, so the inbox holds only small ones in number.
+const largeFrameBytes = 32 << 10
 
 // route gives the lane and the topic that suit a payload.
 func route(payload replica.Payload) (p2p.Lane, p2p.Topic) {
@@ -80,26 +72,28 @@ func (h *handler) Linked(peer crypto.PublicKey, up bool) {
 	h.post(func(now consensus.Now) { h.replica.Linked(now, peer, up) })
 }
 
-func (h *handler) Receive(from crypto.PublicKey, _ p2p.Lane, data []byte) error {
+func (h *handler) Receive(from crypto.PublicKey, lane p2p.Lane, data []byte) error {
 	message, err := codec.Decode[replica.Message](data)
 	if err != nil {
 		return err
 	}
+	if proper, _ := route(message.Payload); lane != proper {
+		return fmt.Errorf("a %T came on the %s lane", message.Payload, lane)
+	}
+	cost := costOf(message, len(data))
 	// Serving runs on the asker's own stream, so a greedy peer slows only itself.
 	if reply := h.replica.Serve(from, message); reply != nil {
 		<-h.ready
 		answer := reply.Append(nil)
 		h.network.Send(from, p2p.Bulk, answer)
-		if err := h.budgets.of(from).WaitN(h.ctx, len(answer)+requestBytes); err != nil {
-			return err
-		}
+		cost += len(answer) + requestBytes
 	}
 	if len(data) >= largeFrameBytes {
 		h.deliver(h.ctx, from, message)
 	} else {
 		h.post(func(now consensus.Now) { h.replica.Receive(now, from, message) })
 	}
-	return nil
+	return h.budgets.spend(h.ctx, from, lane, cost)
 }
 
 func (h *handler) deliver(ctx context.Context, from crypto.PublicKey, message *replica.Message) replica.Relay {
@@ -129,22 +123,4 @@ func (h *handler) Gossip(ctx context.Context, author crypto.PublicKey, topic p2p
 		return p2p.Ignore
 	}
 	return verdicts[replica.Verdict(s)]
-}
-
-// budgets meter what each linked peer is served.
-type budgets struct {
-	mu     sync.Mutex
-	byPeer map[crypto.PublicKey]*rate.Limiter
-}
-
-func (b *budgets) of(peer crypto.PublicKey) *rate.Limiter {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.byPeer == nil {
-		b.byPeer = map[crypto.PublicKey]*rate.Limiter{}
-	}
-	if b.byPeer[peer] == nil {
-		b.byPeer[peer] = rate.NewLimiter(servedBytesPerSecond, 2*p2p.DefaultMaxMessageBytes)
-	}
-	return b.byPeer[peer]
 }
