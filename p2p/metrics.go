@@ -58,6 +58,7 @@ func (n *Network) startMetrics() error {
 		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	m.connected = factory.NewGauge(prometheus.GaugeOpts{Name: "tagma_p2p_peers_connected", Help: "Peers with a working link."})
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "tagma_p2p_streams", Help: "Open streams, of every protocol."}, n.countStreams)
 	m.losses = counters("tagma_p2p_links_lost_total", "Working links that ended.").WithLabelValues()
 	m.refusals = counters("tagma_p2p_refused_total", "Connections refused for their key, genesis or version.").WithLabelValues()
 	messages := counters("tagma_p2p_messages_total", "Messages by lane or topic, each copy counted.", "channel", "direction")
@@ -88,6 +89,17 @@ func (n *Network) startMetrics() error {
 	}
 	n.metrics, n.services = m, append(n.services, m)
 	return nil
+}
+
+func (n *Network) countStreams() (streams float64) {
+	select {
+	case <-n.listening: // so there is a host
+		for _, conn := range n.host.Network().Conns() {
+			streams += float64(len(conn.GetStreams()))
+		}
+	default:
+	}
+	return streams
 }
 
 // Close takes the metrics out of the shared registry.

@@ -184,6 +184,7 @@ func TestMetricsLastUntilClose(t *testing.T) {
 			gauges[family.GetName()] = family.GetMetric()[0].GetGauge().GetValue()
 			require.True(t, strings.HasPrefix(family.GetName(), "tagma_p2p_"))
 		}
+		require.Positive(t, gauges["tagma_p2p_streams"])
 		require.EqualValues(t, 1, gauges["tagma_p2p_peers_connected"])
 		require.Positive(t, gauges["tagma_p2p_round_trip_seconds"])
 
