@@ -204,7 +204,7 @@ func (n *node) flush() {
 	if len(out.Committed) == 0 {
 		return
 	}
-	if w.followKeys(n); n.ledger.FlushDue() {
+	if w.followKeys(n); n.ledger.FlushDue() || (n.retain > 0 && n.height()%3 == 0) {
 		if err := n.ledger.Flush(); err != nil {
 			n.die(err)
 		}

@@ -64,7 +64,7 @@ func (w *world) play() {
 		w.recruitTraitors()
 	}
 	if w.snapshotGap > 0 && w.oneIn(2) {
-		w.flushBlocks = 3
+		w.flushBlocks = 0 // so that no Sync prunes a block before the auditor has read it
 		for _, n := range pick(w.dice, w.nodes, w.some()) {
 			// A lone validator can commit more than this in one flush, and the auditor
 			// would come too late to read the first.
