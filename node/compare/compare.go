@@ -172,9 +172,14 @@ func (r *Row) measure(ctx context.Context, o Options) error {
 		}
 		return o.Latency
 	}}
-	play := r.generalsPlay()
-	if r.Protocol == PBFT || r.Protocol == OMLedger {
-		play = r.enginePlay()
+	var play play
+	switch {
+	case r.Protocol == OM || r.Protocol == SM:
+		play = r.generalsPlay()
+	case r.Scenario == Healthy:
+		play = r.secondBlock()
+	default:
+		play = r.enginePlay(1)
 	}
 	counted, err := play(ctx, network)
 	if err != nil {
@@ -223,7 +228,7 @@ func (r *Row) formula() *Counts {
 	case SM:
 		return &Counts{Rounds: r.M + 1, Messages: signed.Messages(), Orders: int(signed.Orders().Int64()), Signs: n, Verifies: n - 1}
 	case PBFT:
-		return &Counts{Rounds: 3, Messages: 2 * all, Signs: 2 * n, Verifies: 2 * n}
+		return &Counts{Rounds: 3, Messages: 2 * all, Signs: 2 * n, Verifies: n}
 	}
 	// All send all a START, its certificate, a prepare and a commit.
 	return &Counts{Rounds: r.M + 4, Messages: oral.Messages() + 4*all, Orders: orders, Signs: 3 * n, Verifies: 3 * n}

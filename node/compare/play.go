@@ -60,7 +60,26 @@ func (r *Row) generalsPlay() play {
 	}
 }
 
-func (r *Row) enginePlay() play {
+// secondBlock is what a second block adds to the first. A healthy PBFT settles into
+// its steady state only then: having seen all validators prepare, it waits a moment
+// for all, and need not verify their prepares.
+func (r *Row) secondBlock() play {
+	first, both := r.enginePlay(1), r.enginePlay(2)
+	return func(ctx context.Context, network drill.Network) (*played, error) {
+		a, err := first(ctx, network)
+		if err != nil {
+			return nil, err
+		}
+		b, err := both(ctx, network)
+		if err != nil {
+			return nil, err
+		}
+		counts := Counts{a.Rounds, b.Messages - a.Messages, b.Orders - a.Orders, b.Signs - a.Signs, b.Verifies - a.Verifies}
+		return &played{counts, b.bytes - a.bytes, b.elapsed - a.elapsed, b.verdict}, nil
+	}
+}
+
+func (r *Row) enginePlay(blocks int) play {
 	keys := chaintest.New(chaintest.Options{Powers: chaintest.Equal(r.N), RealBLS: true})
 	factory, read := consensus.Factory(pbft.New), readPBFT
 	if r.Protocol == OMLedger {
@@ -84,7 +103,7 @@ func (r *Row) enginePlay() play {
 				pen.counts, pen.forge = new(Counts), true
 			}
 			cfg := consensus.Config{Committee: chain.NewCommittee(pen, keys.Hash, keys.Committee.Charter), Seat: chain.Seat(i), Signer: pen, Timeout: timeout}
-			validator, err := drill.NewValidator(factory, cfg, 1)
+			validator, err := drill.NewValidator(factory, cfg, blocks)
 			if err != nil {
 				return nil, err
 			}
@@ -99,11 +118,11 @@ func (r *Row) enginePlay() play {
 		}
 		decisions := map[generals.Value]bool{}
 		for i, validator := range loyal {
-			if len(validator.Committed) == 0 {
+			if len(validator.Committed) < blocks {
 				p.verdict = Undecided
 				return &p, nil
 			}
-			decisions[generals.Value(validator.Committed[0].Header.Proposal[:])] = true
+			decisions[generals.Value(validator.Committed[blocks-1].Header.Proposal[:])] = true
 			p.elapsed = max(p.elapsed, logs[i].Finished)
 		}
 		p.verdict = judge(decisions)

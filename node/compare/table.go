@@ -8,7 +8,7 @@ import (
 )
 
 var headings = map[Scenario]string{
-	Healthy:      "Healthy. The formula's value is in brackets.",
+	Healthy:      "Healthy; for PBFT and the OM ledger, their second block. The formula's value is in brackets.",
 	Silent:       "Nodes 1 to m are silent.",
 	Lying:        "Nodes 1 to m lie: they relay the opposite (OM, SM), or sign their votes wrongly (PBFT, OM ledger).",
 	SilentLeader: "The leader is silent. OM and SM end with the default; the ledger engines go on to another leader.",
@@ -45,7 +45,7 @@ func (r *Result) WriteText(w io.Writer) {
 Formulas	Rounds	Messages	Orders	Signs	Verifies
 OM	m+1	(n−1)(1+m(n−2))	Σ (n−1)!/(n−2−r)!, r = 0…m	0	0
 SM	m+1	(n−1)(1+m(n−2))	(n−1)²	n	n−1
-PBFT	3	2n(n−1)	0	2n	2n
+PBFT	3	2n(n−1)	0	2n	n
 OM ledger	m+4	OM's + 4n(n−1)	OM's	3n	3n
 `)
 }
