@@ -84,6 +84,7 @@ func (p *program) root() *cobra.Command {
 		p.govCommand(),
 		p.runCommand(),
 		p.healthCommand(),
+		p.doctorCommand(),
 		p.backupCommand(),
 		p.restoreCommand(),
 		p.recoverCommand(),
