@@ -11,6 +11,7 @@ import (
 	"github.com/tagma-ledger/tagma/ledger"
 	"github.com/tagma-ledger/tagma/ledger/app"
 	"github.com/tagma-ledger/tagma/ledger/chain"
+	"github.com/tagma-ledger/tagma/node/explorer"
 	"github.com/tagma-ledger/tagma/node/pool"
 	"github.com/tagma-ledger/tagma/node/replica"
 	"github.com/tagma-ledger/tagma/node/rpc"
@@ -21,7 +22,9 @@ func (n *Node) serveClients(application app.Application) error {
 	c := n.home.Config.RPC
 	n.server = rpc.New(rpc.Config{Listen: c.Listen, MetricsListen: c.MetricsListen, TLSCert: c.TLSCert, TLSKey: c.TLSKey,
 		Tokens: c.Tokens, Public: c.Public, Hosts: c.Hosts, Origins: c.Origins,
-		Genesis: n.home.Genesis, GenesisOmitted: omitted, GenesisHash: n.store.GenesisHash(), App: application, Registry: n.metrics.registry, Logger: n.log}, n)
+		Genesis: n.home.Genesis, GenesisOmitted: omitted, GenesisHash: n.store.GenesisHash(), App: application, Registry: n.metrics.registry, Logger: n.log,
+		Explorer: explorer.New(&n.metrics.activity, n.examine)}, n)
+	n.metrics.registry.MustRegister(memberMetrics{n})
 	if err := n.server.Start(); err != nil {
 		return err
 	}

@@ -61,6 +61,9 @@ func (n *Node) release(out *replica.Output, took time.Duration) {
 	}
 	n.replies = nil
 	n.metrics.observe(out, took)
+	if !status.Syncing {
+		n.metrics.observeLatency(out, n.started)
+	}
 	n.updateRoster(&status)
 	if len(out.Committed) == 0 {
 		return

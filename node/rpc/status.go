@@ -38,6 +38,11 @@ func (s *Server) showStatus(view *ledger.View, status *replica.Status, links []L
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 func (s *Server) getDiagnostics(view *ledger.View, _ *noParams) (*client.Diagnostics, error) {
+	return s.Diagnostics(view), nil
+}
+
+// Diagnostics is the answer to tagma_getDiagnostics.
+func (s *Server) Diagnostics(view *ledger.View) *client.Diagnostics {
 	status, links, health := s.backend.Status(), s.backend.Links(), s.backend.Health()
 	d := &client.Diagnostics{
 		Status: s.showStatus(view, &status, links), Time: chain.TimeOf(time.Now()), BlockTime: view.Head().Header.Time,
@@ -55,7 +60,7 @@ func (s *Server) getDiagnostics(view *ledger.View, _ *noParams) (*client.Diagnos
 		}
 		d.Links = append(d.Links, shown)
 	}
-	return d, nil
+	return d
 }
 
 func (s *Server) getGenesis(call, *noParams) (*chain.Genesis, error) {
