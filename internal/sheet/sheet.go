@@ -33,6 +33,8 @@ var (
 	// Every row of data holds an address, and no title or header holds most of one.
 	addressLike = regexp.MustCompile(`[0-9a-fA-F]{24}`)
 	numberLike  = regexp.MustCompile(`^[-+]?[0-9][0-9.,]*$`)
+	// An address that was cut short is no title, even in a row with no amount.
+	cutAddress = regexp.MustCompile(`^(?i:0x[0-9a-f]+|[0-9a-f]{8,})$`)
 	// The separator is what stands after the first address, or else before it.
 	separatorAfter  = regexp.MustCompile(`[0-9a-fA-F]{24}[^,;\t|\n]*([,;\t|])`)
 	separatorBefore = regexp.MustCompile(`([,;\t|])[^,;\t|\n]*[0-9a-fA-F]{24}`)
@@ -114,7 +116,7 @@ func (t *table) add(line int, record []string, visit func(Row) error) error {
 			t.doubt = nil
 			return atLine(line, err)
 		}
-		if t.doubt == nil && len(record) > 1 && slices.ContainsFunc(record, numberLike.MatchString) {
+		if t.doubt == nil && resemblesData(record) {
 			t.doubt = atLine(line, t.visit(line, record, visit))
 		} else if t.doubt == nil && len(record) > 2 {
 			// An address and a number cannot be mistaken for each other, but more columns can.
@@ -127,6 +129,14 @@ func (t *table) add(line int, record []string, visit func(Row) error) error {
 	}
 	t.started = true
 	return atLine(line, t.visit(line, record, visit))
+}
+
+// resemblesData tells a faulty row from a title, where neither holds an address.
+func resemblesData(record []string) bool {
+	if slices.ContainsFunc(record, numberLike.MatchString) {
+		return len(record) > 1
+	}
+	return slices.ContainsFunc(record, cutAddress.MatchString)
 }
 
 func atLine(line int, err error) error {
