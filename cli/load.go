@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ import (
 const (
 	mostLoadAccounts = 1_000_000
 	mostLoadClients  = 10_000
+	// At a low --rate, whole batches would come in bursts, so they shrink to keep this pace.
+	leastRequestsPerSecond = 50
 )
 
 func (p *program) loadCommand() *cobra.Command {
@@ -44,7 +47,7 @@ error, and those of the whole run to standard output.`,
 	plan := load.Plan{Interval: time.Second, Progress: func(r load.Report) { note(cmd, "%s", r) }}
 	accounts := flags.Int("accounts", 1000, "how many accounts to open and send from; with 0 the key's own account sends all")
 	flags.IntVar(&plan.Clients, "clients", 48, "requests in flight")
-	flags.IntVar(&plan.Batch, "batch", 100, "transfers in each request")
+	flags.IntVar(&plan.Batch, "batch", 100, "transfers in each request; fewer by default at a low --rate")
 	flags.Float64Var(&plan.Rate, "rate", 0, "transfers a second (default as many as commit)")
 	flags.DurationVar(&plan.Duration, "duration", 10*time.Second, "how long to send; 0 is until interrupted")
 	flags.IntVar(&plan.Count, "count", 0, "stop after this many transfers (default no limit)")
@@ -54,6 +57,9 @@ error, and those of the whole run to standard output.`,
 		}
 		if plan.Count > 0 && !flags.Changed("duration") {
 			plan.Duration = 0
+		}
+		if plan.Rate > 0 && !flags.Changed("batch") {
+			plan.Batch = int(min(float64(plan.Batch), math.Ceil(plan.Rate/leastRequestsPerSecond)))
 		}
 		if plan.Targets, err = loadTargets(node); err != nil {
 			return err
