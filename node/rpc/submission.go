@@ -156,7 +156,7 @@ func (sub *submission) parse(raw rawTxs) (txs chain.Txs, places []int) {
 	for i := range raw {
 		tx, err := chain.ParseTx(raw[i])
 		if err != nil {
-			sub.out[i].Refusal = client.ErrMalformed.Errorf("the transaction is malformed: %v", err).With(client.Facts{Size: len(raw[i])})
+			sub.out[i].Refusal = client.ErrMalformed.Errorf("the transaction is malformed: %v", err).With(client.Facts{Hash: crypto.Sum(raw[i]), Size: len(raw[i])})
 		} else if refusal := sub.check(tx); refusal != nil {
 			sub.out[i].Refusal, sub.doubts = refusal, append(sub.doubts, doubt{place: i, tx: tx})
 		} else {

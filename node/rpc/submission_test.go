@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tagma-ledger/tagma/client"
+	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/ledger/app/accounts"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 	"github.com/tagma-ledger/tagma/ledger/chain/chaintest"
@@ -78,6 +79,7 @@ func TestRefusals(t *testing.T) {
 		refusal := f.call("tagma_sendTransaction", `["%x"]`, c.raw).Error
 		require.ErrorIs(t, refusal, c.code, c.words)
 		require.Contains(t, refusal.Message, c.words)
+		require.Equal(t, crypto.Sum(c.raw), refusal.Data.Hash, c.words)
 		all = append(all, fmt.Sprintf(`"%x",`, c.raw))
 	}
 	// In a batch each keeps its place, and a good one among them commits.
