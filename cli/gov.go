@@ -18,10 +18,7 @@ func (p *program) govCommand() *cobra.Command {
 		p.proposeCommand(),
 		p.approveCommand(),
 		p.withdrawCommand(),
-		lister(p, &cobra.Command{Use: "list", Short: "List the open and the recent proposals", Example: "  tagma gov list", Args: arguments(0, 0)}, writeProposalLine,
-			func(ctx context.Context, c *client.Client, _ []string, list client.List) (*client.Page[client.Proposal], error) {
-				return c.ListProposals(ctx, list)
-			}),
+		p.proposalLister("gov", "list"),
 		reader(p, &cobra.Command{Use: "show NUMBER", Short: "Show a proposal and who has approved it", Example: "  tagma gov show 3", Args: arguments(1, 1)}, false, writeProposal,
 			func(ctx context.Context, c *client.Client, args []string) (*client.Proposal, error) {
 				return fetchProposal(ctx, c, args[0])
@@ -37,6 +34,16 @@ func (p *program) govCommand() *cobra.Command {
   tagma gov sign draft.json --key admin.key --out signed.txt  # offline
   tagma gov send signed.txt                                   # anywhere`
 	return cmd
+}
+
+// proposalLister is the command with that name under that parent.
+func (p *program) proposalLister(parent, name string) *cobra.Command {
+	return lister(p, &cobra.Command{
+		Use: name, Short: "List the open and the recent proposals",
+		Example: fmt.Sprintf("  tagma %s %s", parent, name), Args: arguments(0, 0),
+	}, writeProposalLine, func(ctx context.Context, c *client.Client, _ []string, list client.List) (*client.Page[client.Proposal], error) {
+		return c.ListProposals(ctx, list)
+	})
 }
 
 func (p *program) approveCommand() *cobra.Command {

@@ -47,7 +47,7 @@ func TestEveryCommandHasAnExampleThatNamesRealFlags(t *testing.T) {
 
 func TestTheManualNamesRealCommandsAndEverySetting(t *testing.T) {
 	var manual string
-	for _, page := range []string{"cli", "founding", "configuration"} {
+	for _, page := range []string{"cli", "founding", "configuration", "governance", "recovery", "proofs", "generals"} {
 		text, err := os.ReadFile("../docs/" + page + ".md")
 		require.NoError(t, err)
 		manual += string(text)

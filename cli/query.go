@@ -103,6 +103,7 @@ func (p *program) queryCommand() *cobra.Command {
 		}, writeEvidence, func(ctx context.Context, c *client.Client, _ []string, list client.List) (*client.Page[client.Evidence], error) {
 			return c.ListEvidence(ctx, list)
 		}),
+		p.proposalLister("query", "proposals"),
 		p.applicationQuery(),
 		p.genesisQuery(),
 	)

@@ -13,7 +13,9 @@ import (
 
 func writeStatus(w io.Writer, s *client.Status) {
 	role := "following"
-	if s.Syncing {
+	if s.SnapshotProgress > 0 {
+		role = fmt.Sprintf("fetching a snapshot, %.0f%% done", 100*s.SnapshotProgress)
+	} else if s.Syncing {
 		role = "catching up"
 	} else if s.Voting {
 		role = "voting"

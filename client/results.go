@@ -30,6 +30,8 @@ type Status struct {
 	EarliestHeight chain.Height `json:"earliestHeight"`
 	ChainName      string       `json:"chainName"`
 	Application    string       `json:"application"`
+	// SnapshotProgress is the part of a snapshot that has arrived, while one is being fetched.
+	SnapshotProgress float64 `json:"snapshotProgress,omitzero"`
 }
 
 // Transaction is a transaction's bytes, and what they say.

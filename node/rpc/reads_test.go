@@ -13,6 +13,8 @@ import (
 	"github.com/tagma-ledger/tagma/ledger/app/accounts"
 	"github.com/tagma-ledger/tagma/ledger/chain"
 	"github.com/tagma-ledger/tagma/ledger/gov"
+	"github.com/tagma-ledger/tagma/node/replica"
+	"github.com/tagma-ledger/tagma/node/rpc"
 	"github.com/tagma-ledger/tagma/node/rpc/rpctest"
 )
 
@@ -177,4 +179,14 @@ func TestQueryGenesisAndDiagnostics(t *testing.T) {
 		{Key: f.Members[1].NodeKey, Name: "node1", Power: 1, Connected: true, RoundTripMs: 1, Heard: true, Voting: true, SkewMs: 1000},
 		{Key: f.Members[2].NodeKey, Name: "node2", Power: 1, LastError: "refused"},
 	}, d.Links)
+}
+
+func TestStatusAndDiagnosticsShowASnapshotsProgress(t *testing.T) {
+	f := start(t, rpctest.Options{}, func(f *fixture, _ *rpc.Config) {
+		f.status = func(status *replica.Status) { status.Snapshot = 0.25 }
+	})
+	require.Contains(t, f.do("POST", "/", statusCall).body, `"snapshotProgress":0.25`)
+	d, err := f.client.Diagnostics(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, 0.25, d.SnapshotProgress)
 }

@@ -25,7 +25,7 @@ func (s *Server) showStatus(view *ledger.View, status *replica.Status, links []L
 		GenesisHash: s.config.GenesisHash, ChainName: genesis.Name, Consensus: genesis.Consensus, Application: genesis.Application.Name,
 		Height: head.Height, BlockHash: head.Hash(), StateRoot: head.StateRoot, EarliestHeight: view.Earliest(),
 		Name: status.Name, Epoch: status.Epoch, View: status.View, Primary: status.Primary,
-		Syncing: status.Syncing, Voting: status.Voting, Pending: status.Pending,
+		Syncing: status.Syncing, Voting: status.Voting, Pending: status.Pending, SnapshotProgress: status.Snapshot,
 	}
 	for i := range links {
 		if links[i].Connected {
