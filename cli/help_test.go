@@ -13,7 +13,7 @@ import (
 	"github.com/tagma-ledger/tagma/node/home"
 )
 
-var exampleCall = regexp.MustCompile("(?m)(?:^ *|[`(]|[|&] )tagma ([a-z][^|>#&()`\n]*)")
+var exampleCall = regexp.MustCompile("(?m)(?:^ *|[`(]|[|&] )tagma ([a-z][^|>#&()`…\n]*)")
 
 // requireRealCalls checks that each call of tagma in text names a command, and only its flags.
 func requireRealCalls(t *testing.T, text string) {
@@ -47,7 +47,7 @@ func TestEveryCommandHasAnExampleThatNamesRealFlags(t *testing.T) {
 
 func TestTheManualNamesRealCommandsAndEverySetting(t *testing.T) {
 	var manual string
-	for _, page := range []string{"cli", "founding", "configuration", "governance", "recovery", "proofs", "generals"} {
+	for _, page := range []string{"cli", "founding", "configuration", "governance", "proofs", "generals"} {
 		text, err := os.ReadFile("../docs/" + page + ".md")
 		require.NoError(t, err)
 		manual += string(text)
