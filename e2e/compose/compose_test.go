@@ -23,9 +23,13 @@ import (
 )
 
 func TestTheImageAndItsComposeNetwork(t *testing.T) {
-	l, work := lab.New(t), t.TempDir()
+	work := t.TempDir() // first, so that it goes after the containers that write to it
+	l := lab.New(t)
 	image, dir := l.Name+"-tagma", filepath.Join(work, l.Name)
 	env := append(os.Environ(), "BUILDER="+builderBase(t, l), "RUNTIME="+runtimeBase(l), "IMAGE="+image, "DIR="+dir, "VERSION=v1.2.3", "DOCKER_BUILDKIT=0")
+	if _, err := exec.LookPath("docker-compose"); err == nil {
+		env = append(env, "COMPOSE=docker-compose")
+	}
 	shell := func(t *testing.T, script string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
@@ -93,6 +97,15 @@ func TestTheImageAndItsComposeNetwork(t *testing.T) {
 		l.Docker(append([]string{"rm", "-f"}, containers()...)...)
 		shell(t, up)
 		require.Greater(t, payThrough(t, 2).Height, height)
+	})
+	t.Run("Compose 2 starts it too", func(t *testing.T) {
+		if _, err := lab.Try(exec.Command("docker", "compose", "version")); err != nil {
+			t.Skip("docker has no compose plugin here")
+		}
+		shell(t, "cd "+dir+" && docker compose down")
+		require.Empty(t, containers())
+		shell(t, "COMPOSE='docker compose' "+up)
+		payThrough(t, 3)
 	})
 	t.Run("the manual's single node runs on a volume", func(t *testing.T) {
 		volume, node := l.Name+"-home", l.Name+"-node"
