@@ -51,8 +51,9 @@ func (w *world) freeze(n *node) (end func()) {
 	n.frozen++
 	return w.undo("freeze", func() {
 		if n.frozen--; n.frozen == 0 {
+			// At once, or news of a link could be overtaken by later news of it.
 			for _, e := range n.inbox {
-				w.agenda.push(w.now, e)
+				n.input(&e)
 			}
 			n.inbox = nil
 		}

@@ -456,3 +456,16 @@ func TestATraitorThatServesSlowlyCannotHoldANodeBack(t *testing.T) {
 		})
 	}
 }
+
+func TestAFrozenNodeLearnsOfItsLinksInOrder(t *testing.T) {
+	scenario(t, healthy(4), func(s stage) {
+		s.begin()
+		thaw := s.freeze(s.node("D"))
+		mend := s.cut(s.group("D"), s.group("ABC"))
+		s.run(T / 4)
+		mend()
+		thaw()
+		s.run(T / 4)
+		s.Len(s.node("D").replica.Status().Peers, 3)
+	})
+}
