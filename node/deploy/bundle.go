@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/tagma-ledger/tagma/crypto"
 	"github.com/tagma-ledger/tagma/node/founding"
@@ -42,12 +43,11 @@ func (b bundle) writeTar(w io.Writer) error {
 // send gives b to a verb of host.sh.
 func (n *node) send(ctx context.Context, verb string, b bundle) error {
 	r, w := io.Pipe()
-	written := make(chan error)
-	go func() { written <- w.CloseWithError(b.writeTar(w)) }()
-	err := n.link.run(ctx, r, nil, verb, n.identity)
-	_ = r.Close()
-	<-written
-	return err
+	var writer sync.WaitGroup
+	writer.Go(func() { _ = w.CloseWithError(b.writeTar(w)) })
+	defer writer.Wait()
+	defer r.Close()
+	return n.link.run(ctx, r, nil, verb, n.identity)
 }
 
 // marker is the file that says that a node's keys have never voted.
