@@ -47,13 +47,17 @@ func TestEveryCommandHasAnExampleThatNamesRealFlags(t *testing.T) {
 
 func TestTheManualNamesRealCommandsAndEverySetting(t *testing.T) {
 	var manual string
-	for _, page := range []string{"cli", "founding", "configuration", "governance", "proofs", "generals"} {
+	for _, page := range []string{"cli", "founding", "configuration", "governance", "recovery", "proofs", "generals"} {
 		text, err := os.ReadFile("../docs/" + page + ".md")
 		require.NoError(t, err)
 		manual += string(text)
 	}
 	requireRealCalls(t, manual)
+	documented := home.DefaultConfig()
 	for _, setting := range home.Settings() {
-		require.True(t, strings.Contains(manual, "| `"+setting.Key()+"` |"), "docs/configuration.md lacks %s", setting.Key())
+		row := regexp.MustCompile("\\| `" + setting.Key() + "` \\| (?:`(.*?)` )?\\|").FindStringSubmatch(manual)
+		require.NotNil(t, row, "docs/configuration.md lacks %s", setting.Key())
+		require.NoError(t, documented.Apply(setting.Override("docs/configuration.md", row[1])))
 	}
+	require.Equal(t, home.DefaultConfig(), documented, "the defaults in docs/configuration.md")
 }
