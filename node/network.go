@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tagma-ledger/tagma/consensus"
 	"github.com/tagma-ledger/tagma/crypto"
@@ -11,10 +12,6 @@ import (
 	"github.com/tagma-ledger/tagma/node/replica"
 	"github.com/tagma-ledger/tagma/p2p"
 )
-
-// A stream's reader waits until the loop has taken a frame of largeFrameBytes or
-// more, so the inbox holds only small ones in number.
-const largeFrameBytes = 32 << 10
 
 // route gives the lane and the topic that suit a payload.
 func route(payload replica.Payload) (p2p.Lane, p2p.Topic) {
@@ -80,7 +77,7 @@ func (h *handler) Receive(from crypto.PublicKey, lane p2p.Lane, data []byte) err
 	if proper, _ := route(message.Payload); lane != proper {
 		return fmt.Errorf("a %T came on the %s lane", message.Payload, lane)
 	}
-	cost := costOf(message, len(data))
+	budget, cost := h.budgets.lane(peerLane{from, lane}), costOf(message, len(data))
 	// Serving runs on the asker's own stream, so a greedy peer slows only itself.
 	if reply := h.replica.Serve(from, message); reply != nil {
 		<-h.ready
@@ -88,12 +85,12 @@ func (h *handler) Receive(from crypto.PublicKey, lane p2p.Lane, data []byte) err
 		h.network.Send(from, p2p.Bulk, answer)
 		cost += len(answer) + requestBytes
 	}
-	if len(data) >= largeFrameBytes {
+	if budget.endsTurn(cost) {
 		h.deliver(h.ctx, from, message)
 	} else {
 		h.post(func(now consensus.Now) { h.replica.Receive(now, from, message) })
 	}
-	return h.budgets.spend(h.ctx, from, lane, cost)
+	return budget.spend(h.ctx, cost)
 }
 
 func (h *handler) deliver(ctx context.Context, from crypto.PublicKey, message *replica.Message) replica.Relay {
@@ -104,9 +101,25 @@ func (h *handler) deliver(ctx context.Context, from crypto.PublicKey, message *r
 	return relay
 }
 
+// known returns the key of a member or a linked peer. Any other may be made up, so
+// all those count as the zero key.
+func (h *handler) known(author crypto.PublicKey) crypto.PublicKey {
+	view := h.store.View()
+	defer view.Release()
+	if view.Charter().MemberAt(author) != nil || slices.ContainsFunc(h.status.Load().Peers, func(p replica.PeerStatus) bool { return p.Key == author }) {
+		return author
+	}
+	return crypto.PublicKey{}
+}
+
 var verdicts = [...]p2p.Verdict{replica.Pass: p2p.Accept, replica.Drop: p2p.Ignore, replica.Reject: p2p.Reject}
 
 func (h *handler) Gossip(ctx context.Context, author crypto.PublicKey, topic p2p.Topic, data []byte) p2p.Verdict {
+	release, err := h.budgets.takeTurn(ctx, authorTopic{h.known(author), topic}, len(data))
+	if err != nil {
+		return p2p.Ignore
+	}
+	defer release()
 	message, err := codec.Decode[replica.Message](data)
 	if err != nil || !message.Gossipable() {
 		return p2p.Reject
