@@ -4,6 +4,7 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"strconv"
@@ -23,7 +24,10 @@ import (
 	"github.com/tagma-ledger/tagma/node/home"
 )
 
-var tagma procnet.Binary
+var (
+	tagma procnet.Binary
+	long  = flag.Duration("long", 0, "how long the chaos, flood, overload and soak tests each run; with -v they report figures")
+)
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "tagma-e2e")
@@ -41,7 +45,8 @@ const (
 	// patience bounds a whole test. No test asserts how fast anything is.
 	patience = 3 * time.Minute
 	// quickTimeout is the base timeout of a test's network, unless it sets another.
-	quickTimeout = 500 * time.Millisecond
+	quickTimeout   = 500 * time.Millisecond
+	defaultTimeout = 2 * time.Second
 
 	fundedAccounts  = 16
 	startingBalance = 1_000_000_000
@@ -60,10 +65,15 @@ type network struct {
 
 func account(i int) crypto.PrivateKey { return chaintest.Key("account", i) }
 
+func withTimeout(options procnet.Options, timeout time.Duration) procnet.Options {
+	options.Testnet.Configure = func(_ int, c *home.Config) { c.Consensus.Timeout = timeout }
+	return options
+}
+
 // start brings up a network, of four validators unless options say otherwise.
 func start(t *testing.T, options procnet.Options) *network {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), patience+*long)
 	t.Cleanup(cancel)
 	options.Binary, options.Dir = tagma, t.TempDir()
 	for i := range fundedAccounts {
