@@ -13,11 +13,12 @@ import (
 
 func writeStatus(w io.Writer, s *client.Status) {
 	role := "following"
-	if s.SnapshotProgress > 0 {
+	switch {
+	case s.SnapshotProgress > 0:
 		role = fmt.Sprintf("fetching a snapshot, %.0f%% done", 100*s.SnapshotProgress)
-	} else if s.Syncing {
+	case s.Syncing:
 		role = "catching up"
-	} else if s.Voting {
+	case s.Voting:
 		role = "voting"
 	}
 	row(w, "node", strings.TrimSpace(s.Name+" ("+role+")"))

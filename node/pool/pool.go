@@ -268,14 +268,8 @@ func (p *Pool) Commit(now time.Duration, block *chain.Proposal, results []chain.
 
 // Reload takes in nonces that have moved without a Commit, as after a snapshot.
 func (p *Pool) Reload(now time.Duration) {
-	var entries []*entry
-	for _, q := range []*queue{&p.executable, &p.early} {
-		for e := q.head; e != nil; e = e.next {
-			entries = append(entries, e)
-		}
-	}
 	var kept []*account
-	for _, e := range entries {
+	for _, e := range append(p.executable.entries(), p.early.entries()...) {
 		a := e.account
 		a.committed, _ = p.nonces.Nonce(a.address)
 		if a.pending = max(a.pending, a.committed); e.tx.Nonce() < a.committed {
@@ -293,8 +287,7 @@ func (p *Pool) Reload(now time.Duration) {
 // DropLarger refuses the transactions that a lower size limit no longer admits.
 func (p *Pool) DropLarger(now time.Duration, maxBytes int) {
 	for _, q := range []*queue{&p.executable, &p.early} {
-		for e, next := q.head, (*entry)(nil); e != nil; e = next {
-			next = e.next
+		for _, e := range q.entries() {
 			a, nonce := e.account, e.tx.Nonce()
 			if len(e.tx.Bytes()) > maxBytes {
 				a.pending = min(a.pending, nonce)

@@ -71,3 +71,12 @@ func (q *queue) remove(e *entry) {
 	e.queue, e.prev, e.next = nil, nil, nil
 	q.size = q.size.Minus(sizeOfTx(e.tx))
 }
+
+// entries lists the queue as it is now, for a caller that will change it.
+func (q *queue) entries() []*entry {
+	entries := make([]*entry, 0, q.size.Txs)
+	for e := q.head; e != nil; e = e.next {
+		entries = append(entries, e)
+	}
+	return entries
+}

@@ -187,7 +187,7 @@ func (b *Beacon) Read(r *codec.Reader) {
 // Read refuses a batch that is empty, or that an honest node would have cut.
 func (t *Transactions) Read(r *codec.Reader) {
 	if t.Txs.Read(r); len(t.Txs) == 0 || batchLength(t.Txs) < len(t.Txs) {
-		r.Fail(fmt.Errorf("a batch has %d transactions and %d bytes, outside the limits", len(t.Txs), t.Txs.Size()))
+		r.Fail(fmt.Errorf("a batch has %d transactions and %d bytes, outside the limits", len(t.Txs), t.Size()))
 	}
 }
 
