@@ -88,6 +88,7 @@ func TestSoak(t *testing.T) {
 	}
 	watch("idle")
 	traffic := n.load(3, 50)
+	n.goesOn(traffic, 120_000) // past two rounds of write-behind, whose backlog grows the heap until then
 	watch("loaded")
 	n.Nodes[3].Kill()
 	watch("a peer down")
