@@ -70,9 +70,15 @@ func Check(genesis *chain.Genesis, application app.Application) error {
 	return application.Load(store, opening)
 }
 
-// Encode returns the text of a genesis file or of a member file.
+// Encode returns the text of a genesis file, with its lists in the order in which
+// ReadGenesis gives them, or of a member file.
 func Encode[T chain.Genesis | chain.Founder](value *T) ([]byte, error) {
-	text, err := json.Marshal(value, jsontext.WithIndent("  "), json.Deterministic(true))
+	written := any(value)
+	if genesis, ok := written.(*chain.Genesis); ok {
+		sorted := *genesis
+		sorted.Application, written = *genesis.Application.Sorted(), &sorted
+	}
+	text, err := json.Marshal(written, jsontext.WithIndent("  "), json.Deterministic(true))
 	return append(text, '\n'), err
 }
 
