@@ -70,7 +70,7 @@ func (n *network) floods(genesis *chain.Genesis) []flood {
 		floodOf("unknown senders", &replica.Transactions{Txs: batch(chaintest.Key("nobody", 0), n.GenesisHash, 0)}, p2p.Bulk, p2p.Transactions),
 		floodOf("early transactions", &replica.Transactions{Txs: batch(account(8), n.GenesisHash, 1)}, p2p.Bulk, p2p.Transactions),
 		floodOf("forged transactions", &replica.Transactions{Txs: forged}, p2p.Bulk, p2p.Transactions),
-		floodOf("requests for a body", &replica.WantBody{Ref: consensus.Ref{Height: 1, Digest: first.Header.Header.Proposal}}, p2p.Votes),
+		floodOf("requests for a body", &replica.WantBody{Ref: consensus.Ref{Height: 1, Digest: first.Proposal}}, p2p.Votes),
 		floodOf("bodies", &replica.Body{Proposal: body}, p2p.Bodies),
 		floodOf("requests for blocks", &replica.WantBlocks{From: 1}, p2p.Bulk),
 		floodOf("blocks", &replica.Blocks{Blocks: []chain.Block{block}}, p2p.Bulk),

@@ -54,7 +54,8 @@ func TestAnAuthorsLargeGossipTakesTurns(t *testing.T) {
 		require.True(t, enters(authorTopic{flooder.author, p2p.Fallback}))
 		require.True(t, enters(authorTopic{crypto.PublicKey{2}, flooder.topic}))
 		release()
-		require.True(t, enters(flooder) && enters(flooder))
+		require.True(t, enters(flooder))
+		require.True(t, enters(flooder))
 	})
 }
 
